@@ -1,0 +1,1 @@
+"""Races fastklr against its peers. Run ``python -m benchmarks --help``."""
