@@ -1,0 +1,142 @@
+"""The Markdown tables of one suite. Each is empty when it would have nothing to show."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .ratios import grouped, mean_ratio, ratio, reading, started
+from .spec import Comparison, Record
+
+Column = tuple[str, Callable[[Record], str]]
+
+_BLANK = "–"
+_METRICS = {
+    "fit_s": "fit time",
+    "predict_s": "batch prediction time",
+    "one_row_s": "one-row prediction time",
+    "log_loss": "test log loss",
+}
+
+
+def duration(record: Record, metric: str) -> str:
+    """Format a time to three digits, or as the timeout that it exceeded."""
+    if (found := reading(record, metric)) is None:
+        return _BLANK
+    value, exceeded = found
+    scale, unit = (1, "s") if value >= 1 else (1e3, "ms") if value >= 1e-3 else (1e6, "µs")
+    return f"{'> ' if exceeded else ''}{float(f'{value * scale:.3g}'):g} {unit}"
+
+
+def case_table(records: list[Record]) -> str:
+    """List the sizes and parameters of the cases."""
+
+    def parameters(record: Record) -> str:
+        return ", ".join(f"{k}={v}" for k, v in record["params"].items() if k != "model")
+
+    columns = [
+        _field("Case", "case"),
+        ("Rows × features", lambda r: f"{r['rows']:,} × {r['features']:,}"),
+        _field("Classes", "classes"),
+        _field("Test rows", "test_rows", ","),
+        ("Input MB", lambda r: f"{r['input_mb']:,.1f}{' (sparse)' if r['sparse'] else ''}"),
+        ("Parameters", parameters),
+    ]
+    cases = grouped((r for r in records if "data" in r), "case").values()
+    return _record_table(columns, [case[0] | case[0]["data"] for case in cases])
+
+
+def ratio_table(records: list[Record], comparisons: Sequence[Comparison]) -> str:
+    """Give each comparison by case, with its summary and definition."""
+    cases = grouped(records, "case")
+    columns = {each: [ratio(each, case) for case in cases.values()] for each in comparisons}
+    columns = {each: column for each, column in columns.items() if any(column)}
+    if not columns:
+        return ""
+    known = [list(filter(None, column)) for column in columns.values()]
+    rows = [
+        *zip(cases, *columns.values(), strict=True),
+        ["**Geometric mean**", *map(mean_ratio, known)],
+        ["**Minimum**", *map(min, known)],
+        ["Cases counted", *(f"{len(ratios)} of {len(cases)}" for ratios in known)],
+    ]
+    legend = (
+        f"- {each.title}: {_METRICS.get(each.metric, each.metric)} of "
+        f"{'the best of ' if len(each.rivals) > 1 else ''}{', '.join(each.rivals)} "
+        f"over that of {each.subject}."
+        for each in columns
+    )
+    return _table(["Ratio", *(each.title for each in columns)], rows) + "\n\n" + "\n".join(legend)
+
+
+def result_table(records: list[Record]) -> str:
+    """Give the measurements of every contender that started."""
+    columns = [
+        _field("Case", "case"),
+        _field("Contender", "contender"),
+        ("Fit", lambda r: "crashed" if _crashed_in_fit(r) else duration(r, "fit_s")),
+        ("Batch", lambda r: duration(r, "predict_s")),
+        ("One row", lambda r: duration(r, "one_row_s")),
+        _field("Peak MB", "peak_mb", ",.0f"),
+        _field("Accuracy", "accuracy", ".4f"),
+        _field("Log loss", "log_loss", ".4f"),
+        _field("KKT", "kkt_violation", ".2e"),
+        _field("Gap", "gap", ".1e"),
+        _field("Objective", "objective", ".8g"),
+    ]
+    return _record_table(columns, [r for r in records if started(r)])
+
+
+def pass_table(records: list[Record]) -> str:
+    """Give the KLR solvers' own counts, and their speed as a share of the machine's limits."""
+    columns = [
+        _field("Case", "case"),
+        _field("Contender", "contender"),
+        _field("Steps", "n_iter"),
+        _field("Passes", "n_passes", ".1f"),
+        _field("Own gap", "duality_gap", ".1e"),
+        ("Converged", lambda r: "yes" if r.get("converged") else "**no**"),
+        _field("Process MB", "process_mb", ",.0f"),
+        _field("Bandwidth", "bandwidth_share", ".0%"),
+        _field("sgemm", "sgemm_share", ".0%"),
+        _field("Batch sgemm", "batch_share", ".0%"),
+    ]
+    chosen = [r for r in records if r.get("n_passes") and r["contender"] in ("fastklr", "numpy")]
+    return _record_table(columns, [record | _shares(record) for record in chosen])
+
+
+def _shares(record: Record) -> Record:
+    """Count one triangle for each pass of an exact fit, and charge it all of the fit's time."""
+    data, limits = record["data"], record["hardware"]
+    rows, vectors = data["rows"], record["n_support"]
+    entries = rows * vectors if "n_components" in record["params"] else rows * rows / 2
+    rate = entries * record["n_passes"] / record["fit_s"]
+    shares = {"bandwidth_share": 4 * rate / (limits["bandwidth_gbs"] * 1e9)}
+    if not data["sparse"]:
+        entry_s = 2 * data["features"] / (limits["sgemm_gflops"] * 1e9)
+        if record["params"].get("cache_size", float("inf")) * 2**20 < entries:  # Under a quarter.
+            shares["sgemm_share"] = rate * entry_s
+        if "predict_s" in record:
+            shares["batch_share"] = data["test_rows"] * vectors * entry_s / record["predict_s"]
+    return shares
+
+
+def _crashed_in_fit(record: Record) -> bool:
+    return record["status"] == "crashed" and "fit_s" not in record
+
+
+def _field(title: str, key: str, style: str = "") -> Column:
+    return title, lambda record: format(record[key], style) if key in record else _BLANK
+
+
+def _record_table(columns: list[Column], records: list[Record]) -> str:
+    """Tabulate records, leaving out the columns that none of them fills."""
+    cells = {title: [cell(record) for record in records] for title, cell in columns}
+    cells = {title: column for title, column in cells.items() if set(column) - {_BLANK}}
+    return _table(list(cells), list(zip(*cells.values(), strict=True))) if cells else ""
+
+
+def _table(header: list[str], rows: Sequence[Sequence[Any]]) -> str:
+    rule = ["---" if title in ("Case", "Contender", "Ratio") else "--:" for title in header]
+    lines = (
+        [_BLANK if cell is None else str(cell) for cell in row] for row in [header, rule, *rows]
+    )
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
