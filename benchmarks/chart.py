@@ -14,7 +14,7 @@ from .spec import Record
 
 _MARKERS = "osD^vP"
 _OWN_COLOURS = ("#c1121f", "#f26a4f", "#f7a98b", "#780000")
-_PEER_COLOURS = [colormaps["tab10"](i) for i in (0, 9, 2, 4, 6, 7, 0, 8, 5)]
+_PEER_COLOURS = [colormaps["tab10"](i) for i in (0, 9, 2, 4, 8, 6, 7, 0, 8, 5, 2)]
 
 
 def draw(records: list[Record], caption: str, path: Path) -> None:

@@ -51,3 +51,8 @@ def ratio(comparison: Comparison, records: list[Record]) -> Ratio | None:
 def mean_ratio(ratios: list[Ratio]) -> Ratio:
     """Return the geometric mean, which is a bound if any term is."""
     return Ratio(geometric_mean(r.value for r in ratios), any(r.at_least for r in ratios))
+
+
+def max_ratio(ratios: list[Ratio]) -> Ratio:
+    """Return the largest ratio, which is a bound if any term is."""
+    return Ratio(max(r.value for r in ratios), any(r.at_least for r in ratios))

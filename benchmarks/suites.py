@@ -19,7 +19,7 @@ def klr(name: str, load: Loader, C: float, gamma: float, **options: float) -> Ca
 
 
 FASTKLR = ("fastklr", "fastklr-avx2", "fastklr-1-thread")
-ONEDAL = ("onedal-f32", "onedal-f64")
+ONEDAL = ("onedal-f32", "onedal-f32-200mb", "onedal-f64")
 SVC_PEERS = ("libsvm", "sklearn", *ONEDAL)
 KLR_CONTENDERS = (*FASTKLR, "numpy", "nystroem")
 WITH_GP = (*KLR_CONTENDERS, "gp")
@@ -149,12 +149,14 @@ SUITES = {
     ),
     "nystrom": Suite(
         "KLR restricted to `n_components` rows. Each gap is that of the contender's own "
-        "restricted problem. Smaller is better in the log loss ratio.",
-        ("fastklr", "nystroem"),
+        "restricted problem. `nystroem` uses LogisticRegression's Newton-CG, and `nystroem-lbfgs` "
+        "its default solver, which can stop far earlier. Smaller is better in the log loss ratio.",
+        ("fastklr", "nystroem", "nystroem-lbfgs"),
         NYSTROM_CASES,
         (klr("digits", digits(), 100, 0.1, n_components=200),),
         (
-            Comparison("Fit", ("nystroem",)),
+            Comparison("Fastest peer", ("nystroem", "nystroem-lbfgs")),
+            Comparison("Newton-CG peer", ("nystroem",)),
             Comparison("Log loss", ("fastklr",), subject="nystroem", metric="log_loss"),
         ),
         timeout=300,

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .ratios import grouped, mean_ratio, ratio, reading, started
+from .ratios import grouped, max_ratio, mean_ratio, ratio, reading, started
 from .spec import Comparison, Record
 
 Column = tuple[str, Callable[[Record], str]]
 
 _BLANK = "–"
+_TEXT_COLUMNS = ("Case", "Contender", "Parameters", "Ratio")
 _METRICS = {
     "fit_s": "fit time",
     "predict_s": "batch prediction time",
@@ -56,6 +57,7 @@ def ratio_table(records: list[Record], comparisons: Sequence[Comparison]) -> str
         *zip(cases, *columns.values(), strict=True),
         ["**Geometric mean**", *map(mean_ratio, known)],
         ["**Minimum**", *map(min, known)],
+        ["**Maximum**", *map(max_ratio, known)],
         ["Cases counted", *(f"{len(ratios)} of {len(cases)}" for ratios in known)],
     ]
     legend = (
@@ -99,7 +101,8 @@ def pass_table(records: list[Record]) -> str:
         _field("sgemm", "sgemm_share", ".0%"),
         _field("Batch sgemm", "batch_share", ".0%"),
     ]
-    chosen = [r for r in records if r.get("n_passes") and r["contender"] in ("fastklr", "numpy")]
+    fits = (r for r in records if r["params"]["model"] == "klr" and r.get("n_passes"))
+    chosen = [r for r in fits if r["contender"] in ("fastklr", "numpy")]
     return _record_table(columns, [record | _shares(record) for record in chosen])
 
 
@@ -135,7 +138,7 @@ def _record_table(columns: list[Column], records: list[Record]) -> str:
 
 
 def _table(header: list[str], rows: Sequence[Sequence[Any]]) -> str:
-    rule = ["---" if title in ("Case", "Contender", "Ratio") else "--:" for title in header]
+    rule = ["---" if title in _TEXT_COLUMNS else "--:" for title in header]
     lines = (
         [_BLANK if cell is None else str(cell) for cell in row] for row in [header, rule, *rows]
     )

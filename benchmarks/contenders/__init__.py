@@ -41,9 +41,13 @@ CONTENDERS = {
     "libsvm-platt": Contender(Libsvm, "libsvm", "libsvm-official", {"probability": True}),
     "sklearn": Contender(Sklearn, "sklearn", "scikit-learn"),
     "onedal-f32": Contender(OnedalFloat32, "sklearnex", "scikit-learn-intelex"),
+    "onedal-f32-200mb": Contender(
+        OnedalFloat32, "sklearnex", "scikit-learn-intelex", {"cache_size": 200}
+    ),
     "onedal-f64": Contender(Onedal, "sklearnex", "scikit-learn-intelex"),
     "liblinear": Contender(Liblinear, "liblinear", "liblinear-official"),
     "numpy": Contender(NumpyNewton, "numpy", "numpy"),
     "gp": Contender(GaussianProcess, "sklearn", "scikit-learn"),
-    "nystroem": Contender(NystroemLogistic, "sklearn", "scikit-learn"),
+    "nystroem": Contender(NystroemLogistic, "sklearn", "scikit-learn", {"solver": "newton-cg"}),
+    "nystroem-lbfgs": Contender(NystroemLogistic, "sklearn", "scikit-learn", {"solver": "lbfgs"}),
 }

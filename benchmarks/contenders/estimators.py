@@ -41,7 +41,8 @@ class Onedal(Adapter):
     def build(self) -> Any:
         from sklearnex.svm import SVC
 
-        return SVC(C=self.params["C"], gamma=self.params["gamma"], cache_size=big_cache_mb())
+        cache_size = self.params.get("cache_size", big_cache_mb())
+        return SVC(C=self.params["C"], gamma=self.params["gamma"], cache_size=cache_size)
 
     def fit(self, rows: Matrix, y: np.ndarray) -> None:
         super().fit(rows, y)
@@ -82,7 +83,9 @@ class GaussianProcess(Adapter):
 
 
 class NystroemLogistic(Adapter):
-    """Nystroem features followed by LogisticRegression."""
+    """Nystroem features followed by LogisticRegression, in float32 because that is faster."""
+
+    dtype = np.float32
 
     def build(self) -> Any:
         from sklearn.kernel_approximation import Nystroem
@@ -92,14 +95,14 @@ class NystroemLogistic(Adapter):
         size = self.params.get("n_components", 1000)
         return make_pipeline(
             Nystroem(gamma=self.params["gamma"], n_components=size, random_state=0),
-            LogisticRegression(C=self.params["C"], solver="newton-cg", max_iter=1000),
+            LogisticRegression(C=self.params["C"], solver=self.params["solver"], max_iter=1000),
         )
 
     def solution(self) -> dict[str, Any]:
         features, linear = self.model
         return {
             "support": features.component_indices_,
-            "dual_coef": linear.coef_ @ features.normalization_,
+            "dual_coef": linear.coef_.astype(float) @ features.normalization_,
             "intercept": linear.intercept_,
             "restricted": True,
         }
