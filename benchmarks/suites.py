@@ -134,7 +134,7 @@ SUITES = {
     ),
     "klr": Suite(
         "Exact RBF KLR on real data. `nystroem` fits 1,000 components, and its gap is that of "
-        "its own restricted problem: a reference point, not a peer.",
+        "its own restricted problem, float32 rounding included: a reference point, not a peer.",
         KLR_CONTENDERS,
         KLR_CASES,
         (replace(klr("digits2", digits(parity), 100, 0.1), contenders=WITH_GP),),
