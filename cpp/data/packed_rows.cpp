@@ -1,0 +1,186 @@
+#include "data/packed_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kRowsPerTask = 128;
+
+/// With one lane the sum runs in the inverted index's order, so that the distance of a row to
+/// itself cancels exactly.
+template <size_t kLanes, class T>
+T norm_of(const T* values, size_t size, bool absolute) {
+  double sums[kLanes] = {};
+  const auto add_all = [&](const auto& term) {
+    size_t k = 0;
+    for (; k + kLanes <= size; k += kLanes) {
+      for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += term(values[k + lane]);
+    }
+    for (; k < size; ++k) sums[0] += term(values[k]);
+  };
+  if (absolute) {
+    add_all([](double value) { return std::abs(value); });
+  } else {
+    add_all(square);
+  }
+  return static_cast<T>(sum(sums));
+}
+
+template <class T>
+void set_norms(PackedRow<T>& row, const Packing& packing) {
+  row.frequent_norm = norm_of<8>(row.values, row.frequent, packing.absolute_norms);
+  row.rare_norm = norm_of<1>(row.rare_values(), row.rare, packing.absolute_norms);
+}
+
+template <class T>
+void write_zero_row(const Packing& packing, T* out) {
+  for (const double centre : packing.layout.centre) *out++ = static_cast<T>(-centre * packing.scale);
+}
+
+/// A list that drops zeros without branching; it needs room for one entry more than it keeps.
+template <class T>
+struct NonZeroList {
+  void add(size_t index, double value) {
+    values[size] = static_cast<T>(value);
+    indices[size] = static_cast<Index>(index);
+    size += value != 0 ? 1 : 0;
+  }
+
+  T* values;
+  Index* indices;
+  size_t size = 0;
+};
+
+/// Writes a row's frequent non-zeros. Centred columns are non-zero where the input is absent.
+template <class T>
+void split_sparse(const Matrix& matrix, size_t row, const Packing& packing,
+                  NonZeroList<T>& frequent, NonZeroList<T>& rare) {
+  const Layout& layout = packing.layout;
+  const double scale = packing.scale;
+  const double* centre = layout.centre.data();
+  if (matrix.is_dense() && !layout.has_rare) {
+    matrix.for_each_entry(row, [&](size_t j, double x) { frequent.add(j, (x - centre[j]) * scale); });
+    return;
+  }
+  auto centred = layout.centred.begin();
+  const auto add_absent_before = [&](size_t slot) {
+    for (; centred != layout.centred.end() && *centred <= slot; ++centred) {
+      if (*centred < slot) frequent.add(*centred, -centre[*centred] * scale);
+    }
+  };
+  matrix.for_each_entry(row, [&](size_t j, double x) {
+    const Index slot = layout.slot(j);
+    if (slot == Layout::kRare) {
+      rare.add(j, x * scale);
+    } else {
+      add_absent_before(slot);
+      frequent.add(slot, (x - centre[slot]) * scale);
+    }
+  });
+  add_absent_before(layout.width());
+}
+
+template <class T>
+void split_dense(const Matrix& matrix, size_t row, const Packing& packing, NonZeroList<T>& frequent,
+                 NonZeroList<T>& rare) {
+  const Layout& layout = packing.layout;
+  write_zero_row(packing, frequent.values);
+  frequent.size = layout.width();
+  matrix.for_each_entry(row, [&](size_t j, double x) {
+    const Index slot = layout.slot(j);
+    if (slot == Layout::kRare) {
+      rare.add(j, x * packing.scale);
+    } else {
+      frequent.values[slot] = static_cast<T>((x - layout.centre[slot]) * packing.scale);
+    }
+  });
+}
+
+}  // namespace
+
+template <class T>
+PackedRows<T>::PackedRows(const Matrix& matrix, Indices rows, const Packing& packing,
+                          ThreadPool& pool)
+    : rows_(rows.size()) {
+  const bool plain = packing.layout.is_plain();
+  if (plain) {
+    plain_.require(rows.size() * packing.layout.width());
+  } else {
+    listed_.resize(ceil_div(rows.size(), kRowsPerTask));
+  }
+  const double row_cost = 20 + real(matrix.stored()) / real(matrix.rows() + 1);
+  pool.run_ranges(rows.size(), kRowsPerTask, row_cost, [&](size_t begin, size_t end) {
+    const Indices part = rows.subspan(begin, end - begin);
+    if (plain) {
+      pack_plain(matrix, part, packing, begin);
+    } else {
+      listed_[begin / kRowsPerTask] = pack_listed(matrix, part, packing, begin);
+    }
+    for (size_t i = begin; i < end; ++i) set_norms(rows_[i], packing);
+  });
+}
+
+template <class T>
+void PackedRows<T>::pack_plain(const Matrix& matrix, Indices rows, const Packing& packing,
+                               size_t first) {
+  const size_t width = packing.layout.width();
+  const double* centre = packing.layout.centre.data();
+  const double scale = packing.scale;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    T* out = plain_.data() + (first + i) * width;
+    if (!matrix.is_dense()) write_zero_row(packing, out);
+    matrix.for_each_entry(rows[i], [=](size_t j, double x) {
+      out[j] = static_cast<T>((x - centre[j]) * scale);
+    });
+    rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, 0, 0};
+  }
+}
+
+template <class T>
+PackedRows<T>::Storage PackedRows<T>::pack_listed(const Matrix& matrix, Indices rows,
+                                                  const Packing& packing, size_t first) {
+  const Layout& layout = packing.layout;
+  size_t longest = 0;
+  for (const Index row : rows) longest = std::max(longest, matrix.stored(row));
+  const size_t room = layout.width() + 1;
+  Buffer<T> values(room + longest + 1);
+  Buffer<Index> indices(room + longest + 1);
+
+  Storage storage;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    NonZeroList<T> frequent{values.data(), indices.data()};
+    NonZeroList<T> rare{values.data() + room, indices.data() + room};
+    if (layout.sparse) {
+      split_sparse(matrix, rows[i], packing, frequent, rare);
+    } else {
+      split_dense(matrix, rows[i], packing, frequent, rare);
+    }
+    storage.values.insert(storage.values.end(), frequent.values, frequent.values + frequent.size);
+    storage.values.insert(storage.values.end(), rare.values, rare.values + rare.size);
+    storage.indices.insert(storage.indices.end(), rare.indices, rare.indices + rare.size);
+    if (layout.sparse) {
+      storage.indices.insert(storage.indices.end(), frequent.indices, frequent.indices + frequent.size);
+    }
+    rows_[first + i].frequent = static_cast<Index>(frequent.size);
+    rows_[first + i].rare = static_cast<Index>(rare.size);
+  }
+  storage.values.shrink_to_fit();
+  storage.indices.shrink_to_fit();
+
+  const T* next_value = storage.values.data();
+  const Index* next_index = storage.indices.data();
+  for (PackedRow<T>& row : std::span(rows_).subspan(first, rows.size())) {
+    row.values = next_value;
+    row.indices = next_index;
+    next_value += row.frequent + row.rare;
+    next_index += row.rare + (layout.sparse ? row.frequent : 0);
+  }
+  return storage;
+}
+
+template class PackedRows<float>;
+template class PackedRows<double>;
+
+}  // namespace fastklr

@@ -1,0 +1,138 @@
+#include "kernel/feature_kernel.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+#include <stdexcept>
+
+namespace fastklr {
+namespace {
+
+// A radial kernel's exponent is wrong by about epsilon times the norms that cancel in it. With
+// differences only the rounding of the data counts: epsilon times its distance from the centre.
+constexpr double kNormForDifferences = 64;
+constexpr double kCancellingNormForFloat32 = 2e4;
+constexpr double kDistanceForFloat32 = 2e3;
+constexpr double kCancellingNormForSparse = 1e6;
+constexpr double kLargestCancellingNorm = 1e12;
+
+constexpr size_t kSlabBytes = size_t{8} << 20U;  // columns packed at a time: a part of L3
+
+[[noreturn]] void throw_too_large() {
+  throw std::invalid_argument(
+      "The kernel overflows, or loses all its digits, in float64: the values of X are too large "
+      "for these kernel parameters. Rescale the features, or lower gamma or degree.");
+}
+
+}  // namespace
+
+FeatureKernel::FeatureKernel(const Matrix& matrix, Indices rows, const KernelFunction& function,
+                             bool resident, ThreadPool& pool)
+    : matrix_(matrix),
+      rows_(rows.begin(), rows.end()),
+      engine_(matrix, rows, function, false),
+      norms_(rows.size()) {
+  if (resident) resident_ = PackedRows<float>(matrix_, rows_, engine_.packing(), pool);
+  double largest_norm = measure_norms<float>(pool);
+  if (!(largest_norm > 1e-15 && largest_norm < 1e15)) largest_norm = measure_norms<double>(pool);
+  if (!(largest_norm < 1e300)) throw_too_large();
+  if (function.is_radial()) {
+    settle_radial_precision(largest_norm, pool);
+  } else {
+    settle_product_precision(largest_norm);
+  }
+  if (!allows_float32_) resident_ = {};
+}
+
+void FeatureKernel::settle_radial_precision(double largest_norm, ThreadPool& pool) {
+  const bool absolute = engine_.packing().absolute_norms;
+  if (engine_.packing().layout.sparse && largest_norm > kCancellingNormForSparse) {
+    resident_ = {};
+    engine_ = TileEngine(matrix_, rows_, engine_.function(), true);
+  }
+  const Layout& layout = engine_.packing().layout;
+  if (!layout.sparse && (absolute || largest_norm > kNormForDifferences)) {
+    engine_.use_differences();
+    cancels_ = layout.has_rare;
+    largest_cancelling_norm_ = 0;
+    if (cancels_) measure_norms<double>(pool);
+  }
+  if (largest_cancelling_norm_ > kLargestCancellingNorm) throw_too_large();
+  allows_float32_ = largest_cancelling_norm_ < kCancellingNormForFloat32 &&
+                    (absolute ? largest_norm : std::sqrt(largest_norm)) < kDistanceForFloat32;
+}
+
+void FeatureKernel::settle_product_precision(double largest_norm) {
+  const double coef0 = engine_.function().coef0;
+  largest_entry_ = std::abs(engine_.self_similarity(largest_norm + std::abs(coef0) - coef0));
+  if (!(largest_entry_ < 1e150)) throw_too_large();
+  allows_float32_ = largest_entry_ > 1e-12 && largest_entry_ < 1e12 && largest_norm < 1e15;
+}
+
+/// Fills `norms_` and returns the largest; NaN counts as infinity.
+template <class T>
+double FeatureKernel::measure_norms(ThreadPool& pool) {
+  std::mutex mutex;
+  largest_cancelling_norm_ = 0;
+  const double row_cost = resident_.rows().empty() ? 100 : 5;
+  pool.run_ranges(size(), 256, row_cost, [&](size_t begin, size_t end) {
+    const Selection<T> part = select<T>(index_range(end - begin, begin), pool);
+    double cancelling = 0;
+    for (const PackedRow<T>& row : part.rows()) {
+      const double norm = double{row.frequent_norm} + row.rare_norm;
+      norms_[begin++] = std::isnan(norm) ? HUGE_VAL : norm;
+      cancelling = std::max<double>(cancelling, engine_.cancelling_norm(row));
+    }
+    const std::scoped_lock lock(mutex);
+    largest_cancelling_norm_ = std::max(largest_cancelling_norm_, cancelling);
+  });
+  return norms_.empty() ? 0 : std::ranges::max(norms_);
+}
+
+double FeatureKernel::diagonal(size_t i) const { return engine_.self_similarity(norms_[i]); }
+
+double FeatureKernel::rounding_scale(size_t i) const {
+  if (!engine_.function().is_radial()) {
+    return std::sqrt(std::abs(diagonal(i)) + 1e-2 * largest_entry_);
+  }
+  return 1 + (cancels_ ? norms_[i] : std::sqrt(norms_[i])) / 2;
+}
+
+template <class T>
+FeatureKernel::Selection<T> FeatureKernel::select(Indices positions, ThreadPool& pool) const {
+  if constexpr (std::is_same_v<T, float>) {
+    if (!resident_.rows().empty()) return {{}, gather(resident_.rows(), positions)};
+  }
+  return {PackedRows<T>(matrix_, gather(rows_, positions), engine_.packing(), pool), {}};
+}
+
+template <class T>
+void FeatureKernel::sweep_as(Indices rows, Indices columns, TileConsumer<T> consume,
+                             ThreadPool& pool) const {
+  const Layout& layout = engine_.packing().layout;
+  const size_t column_bytes = (layout.width() + (layout.has_rare ? 256 : 16)) * sizeof(T);
+  const size_t slab = round_up(1 + kSlabBytes / column_bytes, ColumnPanels<T>::chunk_width(layout));
+  for (size_t first = 0; first < columns.size() && !rows.empty(); first += slab) {
+    const size_t count = std::min(slab, columns.size() - first);
+    const TileColumns<T> packed =
+        engine_.pack_columns(select<T>(columns.subspan(first, count), pool).rows(), pool);
+    const double row_cost = 5 + real(count * sizeof(T) / sizeof(float)) * entry_cost();
+    pool.run_ranges(rows.size(), engine_.rows_per_task(rows.size(), count), row_cost,
+                    [&](size_t begin, size_t end) {
+                      const Selection<T> part = select<T>(rows.subspan(begin, end - begin), pool);
+                      engine_.sweep(part.rows(), begin, packed, first, consume);
+                    });
+  }
+}
+
+void FeatureKernel::sweep(Indices rows, Indices columns, TileConsumer<float> consume,
+                          ThreadPool& pool) const {
+  sweep_as(rows, columns, consume, pool);
+}
+
+void FeatureKernel::sweep(Indices rows, Indices columns, TileConsumer<double> consume,
+                          ThreadPool& pool) const {
+  sweep_as(rows, columns, consume, pool);
+}
+
+}  // namespace fastklr

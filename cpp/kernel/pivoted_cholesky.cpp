@@ -1,0 +1,122 @@
+#include "kernel/pivoted_cholesky.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace fastklr {
+
+std::vector<Index> draw_by_weight(Values weights, size_t count, std::uint64_t seed) {
+  std::vector<Index> drawn;
+  const double spacing = sum(weights) / real(count);
+  double distance = spacing * static_cast<double>(scramble(seed + 1) >> 11U) * 0x1p-53;
+  for (Index i = 0; i < weights.size() && drawn.size() < count; ++i) {
+    distance -= std::min(weights[i], spacing);
+    if (distance >= 0) continue;
+    drawn.push_back(i);
+    distance += spacing;
+  }
+  return drawn;
+}
+
+template <class T>
+PivotedCholesky<T>::PivotedCholesky(const KernelOperator& kernel, std::vector<Index> points,
+                                    Vector weights, size_t max_rank, double smallest_pivot,
+                                    std::uint64_t seed)
+    : kernel_(&kernel),
+      points_(std::move(points)),
+      weights_(std::move(weights)),
+      max_rank_(std::min(max_rank, points_.size())),
+      smallest_pivot_(smallest_pivot),
+      seed_(seed),
+      factor_(points_.size(), max_rank_ + simd::kPadding),
+      fresh_(points_.size(), std::min(max_rank_, kFactorBlock)) {
+  for (const Index point : points_) residuals_.push_back(kernel.diagonal(point));
+}
+
+template <class T>
+double PivotedCholesky<T>::extend(size_t count, const Lapack& lapack, ThreadPool& pool) {
+  while (rank() < max_rank_) {
+    pool.monitor().check();
+    const std::vector<Index> candidates = draw_candidates(std::min(count, max_rank_ - rank()));
+    if (candidates.empty()) break;
+    const BlockFactor block = choose_pivots(candidates, lapack, pool);
+    if (!block.order.empty()) return append_columns(gather(candidates, block.order), block.inverse, pool);
+    for (const Index candidate : candidates) residuals_[candidate] = 0;
+  }
+  return 0;
+}
+
+template <class T>
+std::vector<Index> PivotedCholesky<T>::draw_candidates(size_t count) {
+  Vector urgency(points_.size());
+  for (size_t i = 0; i < urgency.size(); ++i) {
+    urgency[i] = residuals_[i] > smallest_pivot_ ? weights_[i] * residuals_[i] : 0;
+  }
+  seed_ = scramble(seed_ + 1);
+  return draw_by_weight(urgency, count, seed_);
+}
+
+template <class T>
+DenseMatrix<T> PivotedCholesky<T>::rows_of_factor(Indices positions) const {
+  DenseMatrix<T> rows(positions.size(), rank());
+  for (size_t i = 0; i < positions.size(); ++i) std::copy_n(factor_[positions[i]], rank(), rows[i]);
+  return rows;
+}
+
+/// Candidates drawn together may explain each other; the dependent ones are left out.
+template <class T>
+BlockFactor PivotedCholesky<T>::choose_pivots(Indices candidates, const Lapack& lapack, ThreadPool& pool) {
+  const size_t count = candidates.size();
+  const std::vector<Index> rows = gather(points_, candidates);
+  DenseMatrix<T> residual(count, count);
+  fill_block(*kernel_, rows, rows, residual[0], residual.stride(), pool);
+  const DenseMatrix<T> known = rows_of_factor(candidates);
+  const auto view = known.view(0, 0, count, rank());
+  multiply_transposed(view, view, T{-1}, residual[0], residual.stride(), true, pool);
+  DenseMatrix<double> block(count, count);
+  double largest = 0;
+  for (size_t i = 0; i < count; ++i) {
+    std::copy_n(residual[i], count, block[i]);
+    largest = std::max(largest, block[i][i]);
+  }
+  // A pivot far below the block's largest would magnify the rounding errors of the other rows.
+  return factor_independent_rows(lapack, std::move(block), std::max(smallest_pivot_, 1e-3 * largest));
+}
+
+template <class T>
+double PivotedCholesky<T>::append_columns(Indices pivots, const DenseMatrix<double>& inverse,
+                                          ThreadPool& pool) {
+  const size_t size = points_.size();
+  const size_t count = pivots.size();
+  const size_t first = rank();
+  fill_block(*kernel_, points_, gather(points_, pivots), fresh_[0], fresh_.stride(), pool);
+  const DenseMatrix<T> known = rows_of_factor(pivots);
+  multiply_transposed(factor_.view(0, 0, size, first), known.view(0, 0, count, first), T{-1},
+                      fresh_[0], fresh_.stride(), true, pool);
+  DenseMatrix<T> rounded(count, count);
+  for (size_t i = 0; i < count; ++i) std::copy_n(inverse[i], count, rounded[i]);
+  multiply_transposed(fresh_.view(0, 0, size, count), rounded.view(0, 0, count, count), T{1},
+                      factor_[0] + first, factor_.stride(), false, pool);
+
+  Vector gains(size);
+  pool.run_ranges(size, 512, 5 + real(count) / 4, [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      T* row = factor_[i] + first;
+      std::fill(row + count, row + simd::padded(count), T{0});
+      double explained = 0;
+      simd::routines<T>().add_row_dots({row, 0, 1, count}, {row, 0, 1, count}, &explained, 0);
+      // A diagonal is handled exactly, so a row counts with the weight that its residual leaves.
+      gains[i] = explained * weights_[i] / (1 + weights_[i] * std::max(residuals_[i], 0.0));
+      residuals_[i] -= explained;
+    }
+  });
+  for (const Index pivot : pivots) residuals_[pivot] = 0;
+  pivots_.insert(pivots_.end(), pivots.begin(), pivots.end());
+  return std::max(sum(gains) / real(count), 1e-300);
+}
+
+template class PivotedCholesky<float>;
+template class PivotedCholesky<double>;
+
+}  // namespace fastklr

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <mutex>
+#include <vector>
+
+#include "data/distinct_rows.hpp"
+#include "kernel/feature_kernel.hpp"
+
+namespace fastklr {
+
+/// Which sums of kernel values make up a model's scores.
+///
+/// The support vectors come in groups. Each has `depth` coefficients, and the r-th coefficient
+/// of a vector in group g adds to score `targets[g · depth + r]`. One-vs-one models have a group
+/// per class, so that each vector is evaluated once for all pairs.
+struct Expansion {
+  size_t groups;
+  std::vector<Index> group_of;  ///< by vector
+  std::vector<Index> targets;
+  Vector coefficients;  ///< depth × vectors, row-major
+  Vector intercepts;    ///< one per score
+};
+
+/// Scores new rows. Safe to call from several threads; a row's score does not depend on its batch.
+class Predictor {
+ public:
+  /// Uses float32 if that pays and its measured error is within `allowed_error`. The vectors
+  /// must outlive the predictor.
+  Predictor(const Matrix& vectors, const KernelFunction& function,
+            const Expansion& expansion, double allowed_error, ThreadPool& pool);
+
+  size_t features() const { return vectors_.columns(); }
+  size_t scores() const { return intercepts_.size(); }
+  bool uses_float32() const { return uses_float32_; }
+
+  /// Writes the scores of `count` rows from `first`, row-major. Throws std::invalid_argument for
+  /// values that are not finite.
+  void predict(const Matrix& matrix, size_t first, size_t count, double* out, ThreadPool& pool) const;
+
+ private:
+  Predictor(const Matrix& vectors, const DistinctRows& distinct, const KernelFunction& function,
+ const Expansion& expansion, double allowed_error, ThreadPool& pool);
+
+  template <class T>
+  struct Packed {
+    std::once_flag once;
+    TileColumns<T> columns;
+    TileVectors<T> coefficients;
+  };
+
+  template <class T>
+  const Packed<T>& packed(ThreadPool& pool) const;
+
+  /// Returns false if a value or a score is out of T's range.
+  template <class T>
+  bool score(const Matrix& matrix, Indices rows, double* out, ThreadPool& pool) const;
+
+  bool float32_is_within(double allowed_error, ThreadPool& pool) const;
+
+  Matrix vectors_;
+  FeatureKernel kernel_;
+  std::vector<Index> columns_;      // the distinct vectors, each group padded with weightless repeats
+  std::vector<size_t> group_ends_;  // in `columns_`
+  std::vector<Index> targets_;
+  size_t depth_;
+  Vector coefficients_;
+  Vector intercepts_;
+  bool uses_float32_ = false;
+  mutable Packed<float> float32_;
+  mutable Packed<double> float64_;
+};
+
+}  // namespace fastklr

@@ -1,0 +1,188 @@
+#include "kernel/row_cache.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fastklr {
+namespace {
+
+constexpr double kEntryCostWorthKeeping = 1.2;  // nanoseconds: several stores and reads
+constexpr size_t kChunkBytes = size_t{16} << 20U;
+constexpr size_t kBatch = 256;  // rows at a time; a multiple of the routines' summation group
+
+}  // namespace
+
+RowCache::RowCache(const KernelOperator& kernel, std::vector<Index> points, size_t budget_bytes)
+    : kernel_(kernel),
+      points_(std::move(points)),
+      budget_bytes_(budget_bytes),
+      keeps_rows_(kernel.entry_cost() >= kEntryCostWorthKeeping) {}
+
+void RowCache::use_value_size(size_t bytes) {
+  // An odd number of cache lines keeps the rows from sharing cache sets.
+  const size_t row_bytes = (simd::padded(points_.size()) | simd::kPadding) * bytes;
+  if (row_bytes == row_bytes_) return;
+  row_bytes_ = row_bytes;
+  capacity_ = std::min(budget_bytes_ / row_bytes, points_.size());
+  rows_per_chunk_ = std::max<size_t>(kChunkBytes / row_bytes, 1);
+  slot_of_.assign(points_.size(), kAbsent);
+  slots_.clear();
+  chunks_.clear();
+}
+
+template <class T>
+T* RowCache::row(Index point) {
+  const size_t slot = slot_of_[point];
+  if (slot == kAbsent) return nullptr;
+  return reinterpret_cast<T*>(&chunks_[slot / rows_per_chunk_][slot % rows_per_chunk_ * row_bytes_]);
+}
+
+std::vector<Index> RowCache::admit(Indices sources) {
+  std::vector<Index> idle;  // slots that this product does not use, oldest last
+  if (slots_.size() + sources.size() > capacity_) {
+    for (Index slot = 0; slot < slots_.size(); ++slot) {
+      if (slots_[slot].last_use < clock_) idle.push_back(slot);
+    }
+    std::ranges::sort(idle, std::greater(), [&](Index slot) { return slots_[slot].last_use; });
+  }
+  std::vector<Index> admitted;
+  for (const Index point : sources) {
+    if (slot_of_[point] != kAbsent) continue;
+    if (slots_.size() < capacity_) {
+      if (slots_.size() % rows_per_chunk_ == 0) {
+        chunks_.emplace_back(std::min(rows_per_chunk_, capacity_ - slots_.size()) * row_bytes_);
+      }
+      slot_of_[point] = static_cast<Index>(slots_.size());
+      slots_.emplace_back();
+    } else if (!idle.empty()) {
+      slot_of_[point] = std::exchange(slot_of_[slots_[idle.back()].point], kAbsent);
+      idle.pop_back();
+    } else {
+      break;
+    }
+    slots_[slot_of_[point]] = {point, clock_};
+    admitted.push_back(point);
+  }
+  return admitted;
+}
+
+/// Writes K(sources[i], targets) to out[i], padded with zeros. `targets` are the kernel's rows.
+template <class T>
+void RowCache::compute_rows(Indices sources, Indices targets, std::span<T* const> out,
+                            ThreadPool& pool) {
+  const auto transpose = [&](const Tile<T>& tile) {
+    std::vector<const T*> lines(tile.block.rows);
+    for (size_t i = 0; i < lines.size(); ++i) lines[i] = tile.block.values + i * tile.block.stride;
+    simd::routines<T>().transpose(lines.data(), lines.size(), tile.block.columns,
+                                  &out[tile.first_column], tile.first_row);
+  };
+  kernel_.sweep(targets, gather(points_, sources), transpose, pool);
+  for (T* line : out) std::fill(line + targets.size(), line + simd::padded(targets.size()), T{0});
+}
+
+template <class T>
+Vector RowCache::multiply(Indices targets, Indices sources, Values weights, ThreadPool& pool) {
+  if (!keeps_rows_) {
+    return fastklr::multiply<T>(kernel_, gather(points_, targets), gather(points_, sources),
+                                weights, 1, pool);
+  }
+  use_value_size(sizeof(T));
+  ++clock_;
+  for (const Index point : sources) {
+    if (slot_of_[point] != kAbsent) slots_[slot_of_[point]].last_use = clock_;
+  }
+  const std::vector<Index> admitted = admit(sources);
+  std::vector<T*> fresh(admitted.size());
+  std::ranges::transform(admitted, fresh.begin(), [&](Index point) { return row<T>(point); });
+  compute_rows<T>(admitted, points_, fresh, pool);
+
+  // Streaming a whole row beats picking from it, unless most of its cache lines are skipped.
+  const bool whole_rows = targets.size() * 12 > points_.size();
+  Vector out(whole_rows ? points_.size() : targets.size());
+  for (size_t first = 0; first < sources.size(); first += kBatch) {
+    const size_t count = std::min(kBatch, sources.size() - first);
+    add_batch<T>(targets, whole_rows, sources.subspan(first, count), weights.subspan(first, count),
+                 out, pool);
+  }
+  return whole_rows ? gather(out, targets) : out;
+}
+
+template <class T>
+void RowCache::add_batch(Indices targets, bool whole_rows, Indices sources, Values weights,
+                         Vector& out, ThreadPool& pool) {
+  const auto in_scratch = [&](Index point) { return !whole_rows || slot_of_[point] == kAbsent; };
+  const size_t stride = simd::padded(out.size()) | simd::kPadding;
+  scratch_.require(static_cast<size_t>(std::ranges::count_if(sources, in_scratch)) * stride * sizeof(T));
+  T* next = reinterpret_cast<T*>(scratch_.data());
+  std::vector<T*> lines;
+  std::vector<T*> absent_lines;
+  std::vector<Index> absent;
+  for (const Index point : sources) {
+    lines.push_back(in_scratch(point) ? std::exchange(next, next + stride) : row<T>(point));
+    if (slot_of_[point] != kAbsent) continue;
+    absent.push_back(point);
+    absent_lines.push_back(lines.back());
+  }
+  if (!absent.empty()) {
+    compute_rows<T>(absent, whole_rows ? points_ : gather(points_, targets), absent_lines, pool);
+  }
+  if (!whole_rows) {
+    pool.run_ranges(sources.size(), 8, 2 * real(targets.size()), [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        const T* kept = row<T>(sources[i]);
+        if (kept == nullptr) continue;
+        for (size_t j = 0; j < targets.size(); ++j) lines[i][j] = kept[targets[j]];
+        std::fill(lines[i] + targets.size(), lines[i] + stride, T{0});
+      }
+    });
+  }
+  const std::vector<T> factors(weights.begin(), weights.end());
+  const size_t chunk = simd::padded(ceil_div(out.size(), round_up(ceil_div(out.size() + 1, 2048), 2)) + 1);
+  pool.run_ranges(out.size(), chunk, 0.2 * real(sources.size()), [&](size_t begin, size_t end) {
+    simd::routines<T>().add_weighted_rows(lines.data(), factors.data(), lines.size(), begin,
+                                          end - begin, &out[begin]);
+  });
+}
+
+template <class T>
+void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool) {
+  const std::vector<Index> rows = gather(points_, set);
+  if (!keeps_rows_) {
+    fill_block(kernel_, rows, rows, out, stride, pool);
+    return;
+  }
+  use_value_size(sizeof(T));
+  std::vector<Index> absent;
+  for (Index i = 0; i < set.size(); ++i) {
+    if (slot_of_[set[i]] == kAbsent) absent.push_back(i);
+  }
+  pool.run_ranges(set.size(), 16, 3 * real(set.size()), [&](size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) {
+      std::fill(out + i * stride + set.size(), out + i * stride + simd::padded(set.size()), T{0});
+      const T* kept = row<T>(set[i]);
+      if (kept == nullptr) continue;
+      for (size_t j = 0; j < set.size(); ++j) out[i * stride + j] = kept[set[j]];
+    }
+  });
+  // An absent row's entries stand in the kept rows too, except those among the absent.
+  const std::vector<Index> absent_rows = gather(rows, absent);
+  const size_t corner_stride = simd::padded(absent.size());
+  Buffer<T> corner(absent.size() * corner_stride);
+  fill_block(kernel_, absent_rows, absent_rows, corner.data(), corner_stride, pool);
+  for (size_t j = 0; j < set.size(); ++j) {
+    if (slot_of_[set[j]] == kAbsent) continue;
+    for (const Index i : absent) out[i * stride + j] = out[j * stride + i];
+  }
+  for (size_t a = 0; a < absent.size(); ++a) {
+    for (size_t b = 0; b < absent.size(); ++b) {
+      out[absent[a] * stride + absent[b]] = corner[a * corner_stride + b];
+    }
+  }
+}
+
+template Vector RowCache::multiply<float>(Indices, Indices, Values, ThreadPool&);
+template Vector RowCache::multiply<double>(Indices, Indices, Values, ThreadPool&);
+template void RowCache::fill_square(Indices, float*, size_t, ThreadPool&);
+template void RowCache::fill_square(Indices, double*, size_t, ThreadPool&);
+
+}  // namespace fastklr

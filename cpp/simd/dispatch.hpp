@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "runtime/basics.hpp"
+#include "simd/routines.hpp"
+
+namespace fastklr::simd {
+
+/// The instruction sets that this build has and this CPU runs, best last.
+std::vector<const Level*> supported_levels();
+
+/// The best supported level, or the one that FASTKLR_SIMD names.
+const Level& active_level();
+
+template <class T>
+const Routines<T>& routines() {
+  if constexpr (std::is_same_v<T, float>) {
+    return active_level().float32;
+  } else {
+    return active_level().float64;
+  }
+}
+
+constexpr size_t padded(size_t columns) { return round_up(columns, kPadding); }
+
+}  // namespace fastklr::simd

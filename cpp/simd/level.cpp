@@ -1,0 +1,34 @@
+// One instruction set's table. The build compiles this file once per level.
+#include "simd/kernel_functions.hpp"
+#include "simd/pairing.hpp"
+#include "simd/smo.hpp"
+#include "simd/tile_sums.hpp"
+
+namespace fastklr::simd {
+namespace FASTKLR_LEVEL {
+
+template <class T>
+constexpr Routines<T> kRoutines{
+    .pair_dense = pair_dense<T>,
+    .pair_sparse = pair_sparse<T>,
+    .exponential = exponential<T>,
+    .polynomial = polynomial<T>,
+    .sigmoid = sigmoid<T>,
+    .add_row_dots = add_row_dots<T>,
+    .add_weighted_rows = add_weighted_rows<T>,
+    .transpose = transpose<T>,
+    .run_smo = run_smo<T>,
+};
+
+constexpr const char* kName = XSIMD_WITH_AVX512F  ? "avx512"
+                              : XSIMD_WITH_AVX2   ? "avx2"
+                              : XSIMD_WITH_NEON64 ? "neon"
+                              : XSIMD_WITH_SSE2   ? "sse2"
+                                                  : "baseline";
+
+}  // namespace FASTKLR_LEVEL
+
+extern const Level FASTKLR_TABLE{FASTKLR_LEVEL::kName, FASTKLR_LEVEL::kRoutines<float>,
+                                 FASTKLR_LEVEL::kRoutines<double>};
+
+}  // namespace fastklr::simd

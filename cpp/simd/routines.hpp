@@ -1,0 +1,119 @@
+// The inner loops, behind one table of function pointers per instruction set.
+//
+// This header is included by objects built for different CPUs, so it holds plain data only: an
+// inline function here could be merged by the linker into a version that the CPU cannot run.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace fastklr::simd {
+
+using std::size_t;
+
+/// Routines read and write whole vectors: rows are padded to this many finite values.
+constexpr size_t kPadding = 16;
+
+/// Columns in a panel.
+constexpr size_t kPanel = 64;
+
+/// What one feature adds to an entry. Every choice is larger for closer rows.
+enum class Pairing : std::uint8_t {
+  product,              ///< a·b
+  squared_difference,   ///< -½(a - b)²; dense rows only
+  absolute_difference,  ///< -|a - b|; for sparse rows |a| + |b| - |a - b|, which is 0 at a = 0
+};
+
+/// A matrix whose entry (k, j) is values[j / kPanel · panel_stride + k · depth_stride + j % kPanel].
+template <class T>
+struct Panels {
+  const T* values;
+  size_t panel_stride;
+  size_t depth_stride;
+  size_t depth;
+  size_t columns;
+};
+
+/// Entry (i, k) is rows[i][k · step].
+template <class T>
+struct DenseRows {
+  const T* const* rows;
+  size_t count;
+  size_t step;
+};
+
+template <class T>
+struct SparseRow {
+  const T* values;
+  const std::uint32_t* indices;
+  size_t size;
+};
+
+/// A row-major matrix.
+template <class T>
+struct Block {
+  T* values;
+  size_t stride;
+  size_t rows;
+  size_t columns;
+};
+
+/// A working set's quadratic problem: min ½ dᵀKd - gᵀd, Σd = 0, lower ≤ β + d ≤ upper.
+/// The arrays of T are padded; `coefficients` and `gradient` are updated in place.
+template <class T>
+struct WorkingSet {
+  Block<const T> kernel;
+  const double* lower;
+  const double* upper;
+  double* coefficients;
+  T* gradient;
+  T* scratch;  ///< three padded rows
+};
+
+struct SmoProgress {
+  size_t steps;
+  double violation;
+};
+
+template <class T>
+struct Routines {
+  /// out(i, j) = [out(i, j) +] Σₖ pairing(rows(i, k), panels(k, j)).
+  void (*pair_dense)(Pairing, const DenseRows<T>& rows, const Panels<T>& panels, T* out,
+                     size_t out_stride, bool accumulate);
+
+  /// The same for sparse rows, without accumulation.
+  void (*pair_sparse)(Pairing, const SparseRow<T>* rows, size_t count, const Panels<T>& panels,
+                      T* out, size_t out_stride);
+
+  /// tile(i, j) = 2^(tile(i, j) - row_norms[i] - column_norms[j]).
+  void (*exponential)(const Block<T>& tile, const T* row_norms, const T* column_norms);
+
+  /// tile = (tile + offset)^degree.
+  void (*polynomial)(const Block<T>& tile, T offset, unsigned degree);
+
+  /// tile = tanh(tile + offset).
+  void (*sigmoid)(const Block<T>& tile, T offset);
+
+  /// out[c · out_stride + i] += Σⱼ tile(i, j) · vectors(c, j). The vectors' padding is zero.
+  void (*add_row_dots)(const Block<const T>& tile, const Block<const T>& vectors, double* out,
+                       size_t out_stride);
+
+  /// out[j] += Σᵢ weights[i] · rows[i][first + j] for j < size; `out` needs no padding.
+  void (*add_weighted_rows)(const T* const* rows, const T* weights, size_t count, size_t first,
+                            size_t size, double* out);
+
+  /// out[j][first + i] = rows[i][j]; no padding is read or written.
+  void (*transpose)(const T* const* rows, size_t count, size_t columns, T* const* out,
+                    size_t first);
+
+  /// Second-order SMO steps, until the KKT violation is at most `tolerance`.
+  SmoProgress (*run_smo)(const WorkingSet<T>& set, double tolerance, size_t max_steps);
+};
+
+struct Level {
+  const char* name;
+  Routines<float> float32;
+  Routines<double> float64;
+};
+
+}  // namespace fastklr::simd
