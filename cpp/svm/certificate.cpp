@@ -1,0 +1,67 @@
+#include "svm/certificate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/tune.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kSampleSize = 24;
+
+/// The largest of 24 normal errors is about two deviations, so this allows about eight.
+constexpr double kSafety = 4;
+
+}  // namespace
+
+void Certifier::measure_noise(Values scales, double tolerance) {
+  const Extremes range = active_.extremes();
+  std::vector<Index> sample;  // those on the margin have the most support vectors around them
+  for (const Index v : active_.variables()) {
+    if (active_.rise_urge(v) > range.lowest - tolerance ||
+        -active_.fall_urge(v) < range.highest + tolerance) {
+      sample.push_back(v);
+    }
+  }
+  if (sample.size() < kSampleSize) {
+    const std::vector<Index> others = spaced_indices(scales.size(), kSampleSize);
+    sample.insert(sample.end(), others.begin(), others.end());
+  } else {
+    sample = gather(sample, spaced_indices(sample.size(), kSampleSize));
+  }
+  const Vector errors = active_.recompute(sample);
+  for (size_t i = 0; i < sample.size(); ++i) {
+    if (errors[i] != 0) noise_ = std::max(noise_, kSafety * std::abs(errors[i]) / scales[sample[i]]);
+  }
+}
+
+double Certifier::violation(double tolerance) {
+  Vector errors;
+  for (const Index point : active_.points_of(active_.variables())) {
+    errors.push_back(cache_.kernel().rounding_scale(cache_.points()[point]));
+  }
+  measure_noise(errors, tolerance);
+  for (double& error : errors) error *= noise_;
+
+  // Any window as wide as the tolerance will do: a variable certainly on its side is innocent.
+  const Extremes range = active_.extremes();
+  const double middle = (range.highest + range.lowest) / 2;
+  if (!std::isfinite(middle)) return 0;  // no pair of variables can move
+  std::vector<Index> doubtful;
+  for (const Index v : active_.variables()) {
+    const double reach = std::max(active_.rise_urge(v) - middle, active_.fall_urge(v) + middle);
+    if (reach + errors[v] > tolerance / 2) doubtful.push_back(v);
+  }
+  if (TUNE(TRACE, 0)) fprintf(stderr, "noise %g doubtful %zu\n", noise_, doubtful.size());
+  active_.recompute(doubtful);
+  for (const Index v : doubtful) errors[v] = 0;
+  Extremes bound;
+  for (const Index v : active_.variables()) {
+    bound.highest = std::max(bound.highest, active_.rise_urge(v) + errors[v]);
+    bound.lowest = std::min(bound.lowest, -active_.fall_urge(v) - errors[v]);
+  }
+  return bound.violation();
+}
+
+}  // namespace fastklr

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <limits>
+
+#include "kernel/row_cache.hpp"
+#include "svm/dual_problem.hpp"
+
+namespace fastklr {
+
+struct SmoOptions {
+  double tolerance = 1e-3;  ///< the largest KKT violation
+  size_t max_steps = std::numeric_limits<size_t>::max();
+  bool certify = true;  ///< whether the tolerance must survive a float64 check
+
+  /// The bounds stand for infinity, and reaching one means that the problem has no solution.
+  bool hard_margin = false;
+
+  /// The part of the monitor's progress that this solve covers.
+  double progress_start = 0;
+  double progress_share = 0;
+};
+
+struct DualSolution {
+  DualState state;
+  double intercept;
+  double objective;
+  size_t steps;
+  Stop stop;
+};
+
+/// The state at β = 0.
+DualState zero_state(const RowCache& cache, const DualProblem& problem);
+
+/// Moves `state` to other coefficients, paying only for those that differ.
+void move_state(RowCache& cache, const DualProblem& problem, DualState& state, Values coefficients,
+                ThreadPool& pool);
+
+/// Solves `problem` from a feasible start.
+///
+/// Each round runs SMO on a working set whose kernel block fits in L2, then updates the gradient
+/// with the rows of the coefficients that moved. Tiles are float32 until their rounding matters.
+/// When SMO stalls, a round solves all free variables together by pivoting.
+DualSolution solve_dual(RowCache& cache, const DualProblem& problem, DualState start,
+                        const SmoOptions& options, ThreadPool& pool);
+
+}  // namespace fastklr

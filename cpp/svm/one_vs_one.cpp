@@ -1,0 +1,149 @@
+#include "svm/one_vs_one.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "svm/platt.hpp"
+#include "svm/warm_start.hpp"
+
+namespace fastklr {
+namespace {
+
+/// Stands for C = ∞, in units of 1 / the largest kernel entry. Past it a float64 score has
+/// fewer than four correct digits.
+constexpr double kHardMarginBound = 1e12;
+
+struct ClassPair {
+  size_t number;
+  size_t first;
+  size_t second;
+  double share;  ///< of the estimated work
+};
+
+class OneVsOne {
+ public:
+  OneVsOne(const KernelOperator& kernel, const SvcProblem& problem, ThreadPool& pool)
+      : kernel_(kernel), problem_(problem), pool_(pool), starts_(problem.class_sizes.size() + 1) {
+    std::partial_sum(problem.class_sizes.begin(), problem.class_sizes.end(), starts_.begin() + 1);
+  }
+
+  SvcModel fit(SmoOptions options, size_t cache_bytes) && {
+    const std::vector<ClassPair> pairs = pairs_by_size();
+    model_.coefficients.resize((problem_.class_sizes.size() - 1) * kernel_.size());
+    model_.slacks.resize(model_.coefficients.size());
+    model_.at_bound.resize(model_.coefficients.size());
+    model_.intercepts.resize(pairs.size());
+    model_.squared_norms.resize(pairs.size());
+    model_.objectives.resize(pairs.size());
+    model_.steps.resize(pairs.size());
+    model_.stops.resize(pairs.size());
+    model_.sigmoids.resize(problem_.fold_keys.empty() ? 0 : pairs.size());
+    options.hard_margin = std::isinf(problem_.penalty);
+
+    // A thread to a pair wastes least, but a pair that would leave the others idle gets them all.
+    size_t next = 0;
+    for (; next < pairs.size(); ++next) {
+      const double remaining = 1 - options.progress_start;
+      if (pairs[next].share * 2 * real(pool_.threads()) < remaining && pairs[next].share < 0.1) break;
+      options.progress_share = pairs[next].share;
+      fit_pair(pairs[next], options, cache_bytes);
+      options.progress_start += pairs[next].share;
+    }
+    options.progress_share = 0;
+    std::atomic<size_t> finished = 0;
+    const size_t count = pairs.size() - next;
+    pool_.run(count, 2e4 * real(count) + 200 * real(kernel_.size()), [&](size_t i) {
+      fit_pair(pairs[next + i], options, cache_bytes / pool_.threads());
+      pool_.monitor().report(std::lerp(options.progress_start, 1, real(++finished) / real(count)));
+    });
+    return std::move(model_);
+  }
+
+ private:
+  std::vector<ClassPair> pairs_by_size() const {
+    const std::vector<Index>& sizes = problem_.class_sizes;
+    std::vector<ClassPair> pairs;
+    double total = 0;
+    for (size_t i = 0; i < sizes.size(); ++i) {
+      for (size_t j = i + 1; j < sizes.size(); ++j) {
+        pairs.push_back({pairs.size(), i, j, real(sizes[i] + sizes[j]) * real(std::min(sizes[i], sizes[j]))});
+        total += pairs.back().share;
+      }
+    }
+    for (ClassPair& pair : pairs) pair.share /= total;
+    std::ranges::stable_sort(pairs, std::greater(), &ClassPair::share);
+    return pairs;
+  }
+
+  DualProblem margin_problem(Values weights, size_t positives) const {
+    const double hard_bound = kHardMarginBound / std::max(kernel_.largest_entry(), 1e-140);
+    DualProblem dual;
+    for (size_t v = 0; v < weights.size(); ++v) {
+      const double bound = std::isinf(problem_.penalty) ? hard_bound : problem_.penalty * weights[v];
+      dual.target.push_back(v < positives ? 1 : -1);
+      dual.lower.push_back(v < positives ? 0 : -bound);
+      dual.upper.push_back(v < positives ? bound : 0);
+    }
+    return dual;
+  }
+
+  void fit_pair(const ClassPair& pair, SmoOptions options, size_t cache_bytes) {
+    const size_t positives = problem_.class_sizes[pair.first];
+    std::vector<Index> points = index_range(positives, starts_[pair.first]);
+    for (size_t row = starts_[pair.second]; row < starts_[pair.second + 1]; ++row) {
+      points.push_back(static_cast<Index>(row));
+    }
+    const auto place = [&](size_t v) {
+      return (v < positives ? pair.second - 1 : pair.first) * kernel_.size() + points[v];
+    };
+    const Vector weights = gather(problem_.weights, points);
+    const DualProblem dual = margin_problem(weights, positives);
+    RowCache cache(kernel_, points, cache_bytes);
+
+    DualState state = zero_state(cache, dual);
+    if (!problem_.start.empty()) {
+      Vector start(points.size());
+      for (size_t v = 0; v < points.size(); ++v) start[v] = problem_.start[place(v)];
+      move_state(cache, dual, state, make_feasible(std::move(start), dual, state.gradient), pool_);
+    }
+    const bool platt = !problem_.fold_keys.empty();
+    if (platt) options.progress_share /= 2;
+    const DualSolution solution = solve_dual(cache, dual, std::move(state), options, pool_);
+    for (size_t v = 0; v < points.size(); ++v) {
+      const double coefficient = solution.state.coefficients[v];
+      const double gradient = solution.state.gradient[v];
+      if (coefficient == 0) continue;
+      model_.coefficients[place(v)] = coefficient;
+      model_.squared_norms[pair.number] += coefficient * (dual.target[v] - gradient);
+      if (coefficient != dual.lower[v] && coefficient != dual.upper[v]) continue;
+      model_.at_bound[place(v)] = 1;
+      model_.slacks[place(v)] = std::max(dual.target[v] * (gradient - solution.intercept), 0.0);
+    }
+    model_.intercepts[pair.number] = solution.intercept;
+    model_.objectives[pair.number] = -solution.objective;
+    model_.steps[pair.number] = solution.steps;
+    model_.stops[pair.number] = solution.stop;
+    if (!platt) return;
+
+    options.progress_start += options.progress_share;
+    const std::vector<std::uint64_t> keys = gather(problem_.fold_keys, points);
+    model_.sigmoids[pair.number] = calibrate(cache, dual, solution, {positives, weights, keys}, options, pool_);
+    if (pool_.monitor().out_of_time()) model_.stops[pair.number] = Stop::time_limit;
+  }
+
+  const KernelOperator& kernel_;
+  const SvcProblem& problem_;
+  ThreadPool& pool_;
+  std::vector<size_t> starts_;
+  SvcModel model_;
+};
+
+}  // namespace
+
+SvcModel fit_one_vs_one(const KernelOperator& kernel, const SvcProblem& problem,
+                        const SmoOptions& options, size_t cache_bytes, ThreadPool& pool) {
+  return OneVsOne(kernel, problem, pool).fit(options, cache_bytes);
+}
+
+}  // namespace fastklr

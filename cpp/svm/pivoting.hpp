@@ -1,0 +1,21 @@
+#pragma once
+
+#include "runtime/monitor.hpp"
+#include "simd/routines.hpp"
+
+namespace fastklr {
+
+struct PivotingProgress {
+  size_t steps;
+  double nanoseconds;  ///< estimated from operation counts, so it is reproducible
+};
+
+/// Solves a working set by an active-set method, after Scheinberg (JMLR 2006), for the
+/// ill-conditioned problems on which SMO crawls.
+///
+/// It takes Newton steps on a basis of independent free variables. A variable that depends on
+/// the basis gives a direction without curvature, which is followed until one hits its bound.
+PivotingProgress solve_by_pivoting(const simd::WorkingSet<double>& set, double tolerance,
+                                   size_t max_steps, Monitor& monitor);
+
+}  // namespace fastklr

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "svm/active_set.hpp"
+
+namespace fastklr {
+
+/// Chooses each round's variables: the worst violators on both sides, and the free variables of
+/// recent rounds, without which the rounds would undo each other's work.
+class WorkingSetSelector {
+ public:
+  explicit WorkingSetSelector(const ActiveSet& active);
+
+  /// Takes up to `newcomers` violators and up to `kept` free variables; with `all_free`, also
+  /// free variables that were not in the last set. Returns the extremes over the active set.
+  Extremes select(size_t newcomers, size_t kept, bool all_free);
+
+  /// In increasing order.
+  Indices variables() const { return sorted_; }
+
+ private:
+  void add(Index variable);
+
+  const ActiveSet& active_;
+  std::vector<Index> members_;  // oldest first
+  std::vector<Index> sorted_;
+  std::vector<std::uint8_t> is_member_;
+};
+
+}  // namespace fastklr
