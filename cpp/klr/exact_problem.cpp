@@ -1,0 +1,262 @@
+#include "klr/exact_problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernel/block_cache.hpp"
+#include "kernel/pivoted_cholesky.hpp"
+#include "klr/active_entries.hpp"
+#include "klr/dual_gap.hpp"
+#include "klr/preconditioner.hpp"
+#include "newton/conjugate_gradient.hpp"
+#include "runtime/tune.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kMaxCgSteps = 300;
+constexpr size_t kProbeRows = 48;
+constexpr double kCheapRefresh = 2e5;  // nanoseconds
+
+/// The mean |K(i, j)| of distinct rows: a row's weight disturbs the others in this proportion.
+double typical_entry(const KernelOperator& kernel, Indices points, ThreadPool& pool) {
+  const std::vector<Index> sample = gather(points, spaced_indices(points.size(), 64));
+  DenseMatrix<double> block(sample.size(), sample.size());
+  fill_block(kernel, sample, sample, block[0], block.stride(), pool);
+  double total = kernel.largest_entry();
+  for (size_t i = 0; i < sample.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) total += 2 * std::abs(block[i][j]);
+  }
+  return total / square(real(sample.size()));
+}
+
+Vector divided(Vector values, Values divisors) {
+  for (size_t e = 0; e < values.size(); ++e) values[e] /= divisors[e];
+  return values;
+}
+
+}  // namespace
+
+ExactProblem::ExactProblem(const KlrContext& context, Indices points, const LogisticLoss& loss)
+    : context_(context),
+      points_(points.begin(), points.end()),
+      loss_(loss),
+      typical_entry_(typical_entry(context.kernel, points, context.pool)),
+      coefficients_(loss.outputs() * loss.rows()),
+      intercepts_(context.intercept ? loss.base_rates() : Vector(loss.outputs())),
+      scores_(coefficients_.size()) {
+  add_intercepts(intercepts_, 1, scores_);
+  for (const Index point : points) {
+    const double diagonal = context.kernel.diagonal(point);
+    if (diagonal < 0) throw IndefiniteKernel();
+    feature_norms_.push_back(std::sqrt(diagonal));
+  }
+  // Rounding K perturbs the system I + W^½KW^½ by a random matrix of about this norm.
+  const double noise = 3e-8 * std::sqrt(dot(loss.costs(), loss.costs())) * context.kernel.largest_entry();
+  use_precision(!context.kernel.allows_float32() || noise > TUNE(F32NOISE, 0.1) || noise < 1e-20);
+}
+
+void ExactProblem::use_precision(bool float64) {
+  float64_ = float64;
+  gram_.reset();
+  gram_ = make_gram_products(context_.kernel, points_, loss_.outputs(), float64, context_.cache_bytes,
+                             passes_, context_.pool);
+}
+
+void ExactProblem::start_from(const KlrExpansion& start) {
+  const size_t rows = loss_.rows();
+  const size_t size = start.support.size();
+  Vector coefficients = start.coefficients;
+  step_.assign(coefficients_.size(), 0);
+  intercept_step_.assign(loss_.outputs(), 0);
+  for (size_t o = 0; o < loss_.outputs(); ++o) {
+    const std::span part = std::span(coefficients).subspan(o * size, size);
+    const double mean = context_.intercept ? sum(part) / real(size) : 0;
+    for (size_t j = 0; j < size; ++j) {
+      const auto row = std::ranges::lower_bound(points_, start.support[j]) - points_.begin();
+      step_[o * rows + static_cast<size_t>(row)] = part[j] -= mean;
+    }
+    if (context_.intercept) intercept_step_[o] = start.intercepts[o] - intercepts_[o];
+  }
+  const bool narrow = 3 * size < rows && !float64_ && context_.kernel.entry_cost() < 0.45;
+  if (narrow) passes_ += 2 * real(size) * real(rows) / square(real(context_.kernel.size()));
+  const NewtonDirection direction = describe_step(
+      narrow ? multiply<float>(context_.kernel, points_, start.support, coefficients, loss_.outputs(), context_.pool)
+             : gram_->multiply_whole(step_),
+      0);
+  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction, context_.pool));
+  leniency_ = 1;
+}
+
+double ExactProblem::penalty() const {
+  Vector products = scores_;
+  add_intercepts(intercepts_, -1, products);
+  return dot(coefficients_, products) / 2;
+}
+
+double ExactProblem::duality_gap(const LossState& state) {
+  if (penalty() < -1e-3 * state.value) throw IndefiniteKernel();
+  return coefficient_gap(loss_, state, coefficients_, feature_norms_, context_.intercept, context_.pool);
+}
+
+/// Leaving entries out makes CG's products cheaper, at the price of two more whole ones.
+ExactProblem::Plan ExactProblem::plan_step(const LossState& state) const {
+  Entries entries = select_entries(loss_, state, leniency_ * TUNE(TAU, 0.3) / typical_entry_,
+                                   leniency_ * TUNE(WMAX, 0.05) / context_.kernel.largest_entry());
+  const double whole = gram_->whole_cost();
+  const double on_squares = 1.7 * whole + gram_->activation_cost(entries) + expected_cg_steps_ * gram_->active_cost(entries);
+  if (on_squares < expected_cg_steps_ * whole) return {std::move(entries), true};
+  if (loss_.outputs() > 1 && 2 * entries.size() < coefficients_.size()) return {std::move(entries), false};
+  return {Entries::all(loss_.outputs(), loss_.rows()), false};
+}
+
+/// The part of the step that needs no solve: r off the active entries, and on them as much as
+/// makes each row, and with an intercept each output of the new β, sum to 0.
+Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) const {
+  const Entries& entries = curvature.entries();
+  const size_t rows = loss_.rows();
+  Vector step(residual.begin(), residual.end());
+  Vector inside = entries.pick(residual);
+  for (double& value : inside) value = -value;
+  entries.add_to(inside, step);
+  if (entries.outputs() > 1) {
+    Vector excess(rows);
+    for (size_t o = 0; o < entries.outputs(); ++o) add_scaled(1, Values(step).subspan(o * rows, rows), excess);
+    for (size_t e = 0; e < entries.size(); ++e) {
+      const Index row = entries.rows[e];
+      inside[e] = -excess[row] * curvature.weights()[e] * curvature.inverse_total(row);
+    }
+    entries.add_to(inside, step);
+  }
+  Vector deficits(entries.outputs());
+  for (size_t o = 0; o < deficits.size(); ++o) {
+    deficits[o] = -sum(Values(step).subspan(o * rows, rows)) - sum(Values(coefficients_).subspan(o * rows, rows));
+  }
+  entries.add_to(curvature.apply(curvature.spread(curvature.solve_intercepts(deficits))), step);
+  return step;
+}
+
+NewtonDirection ExactProblem::direction(const LossState& state, double gap, double forcing, double enough) {
+  double t0 = context_.pool.monitor().elapsed_seconds(); auto lap = [&](const char* n) { if (!TUNE(TRACE, 0)) return; double t = context_.pool.monitor().elapsed_seconds(); fprintf(stderr, " %s %.1f", n, (t - t0) * 1e3); t0 = t; };
+  const Plan plan = plan_step(state);
+  const Entries& entries = plan.entries;
+  const Curvature curvature(entries, loss_.hessian_weights(state, entries), context_.intercept);
+  Vector residual(coefficients_.size());
+  for (size_t i = 0; i < residual.size(); ++i) residual[i] = -(coefficients_[i] + state.gradient[i]);
+
+  Vector right_side = entries.pick(residual);
+  Vector product(residual.size());  // K · step, kept while CG multiplies by the whole matrix
+  step_ = entries.is_all() ? Vector(residual.size()) : step_outside(curvature, residual);
+  add_scaled(-1, entries.pick(step_), right_side);
+  right_side = divided(std::move(right_side), curvature.weights());
+  lap("plan");
+  if (plan.on_squares) {
+    add_scaled(-1, gram_->multiply_into(entries, step_), right_side);
+  } else if (!entries.is_all()) {
+    product = gram_->multiply_whole(step_);
+    add_scaled(-1, entries.pick(product), right_side);
+  }
+  lap("into");
+  gram_->activate(plan.on_squares ? &entries : nullptr);
+  lap("activate");
+
+  const PreconditionerBudget budget{
+      .product_cost = plan.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
+      .bytes = std::clamp(context_.cache_bytes / 3, size_t{32} << 20U, size_t{512} << 20U),
+      .float64 = float64_,
+      .seed = scramble(context_.seed + ++directions_)};
+  const auto preconditioner = make_preconditioner(context_.kernel, points_, curvature, budget, context_.lapack, context_.pool);
+  lap("precond");
+  Vector whole_product;
+  const auto multiply_system = [&](Values values) {
+    if (!plan.on_squares) {
+      Vector full(residual.size());
+      entries.add_to(values, full);
+      whole_product = gram_->multiply_whole(full);
+    }
+    Vector out = plan.on_squares ? gram_->multiply_active(values) : entries.pick(whole_product);
+    for (size_t e = 0; e < out.size(); ++e) out[e] += values[e] / curvature.weights()[e];
+    return out;
+  };
+  const auto precondition = [&](Values values) { return preconditioner->apply(values); };
+
+  ConjugateGradient cg(std::move(right_side));
+  const auto remaining_gap = [&] { return dot(cg.residual(), curvature.apply_centred(cg.residual())) / 2; };
+  double error = remaining_gap();
+  size_t steps = 0;
+  for (const double goal = std::max(forcing * gap, enough); (steps == 0 || error > goal) && steps < kMaxCgSteps; ++steps) {
+    context_.pool.monitor().check();
+    const std::optional<double> length = cg.step(multiply_system, precondition);
+    if (!length && float64_ && cg.last_curvature() < 0 && error > enough) throw IndefiniteKernel();
+    if (!length) break;
+    if (!plan.on_squares) add_scaled(*length, whole_product, product);
+    error = remaining_gap();
+  }
+  lap("cg");
+  expected_cg_steps_ = 1 + 1.2 * real(steps);
+  entries.add_to(cg.solution(), step_);
+  intercept_step_ = curvature.solve_intercepts(curvature.totals(curvature.apply(cg.residual())));
+  if (plan.on_squares) product = gram_->multiply_whole(step_);
+  lap("whole");
+  if (TUNE(TRACE, 0)) fprintf(stderr, " | entries %zu squares %d cg %zu f64 %d", entries.size(), plan.on_squares, steps, float64_);
+  return describe_step(std::move(product), std::min(error, gap / 8));
+}
+
+NewtonDirection ExactProblem::describe_step(Vector product, double error) const {
+  const double slope = dot(coefficients_, product);
+  const double curvature = dot(step_, product);
+  add_intercepts(intercept_step_, 1, product);
+  return {std::move(product), slope, curvature, error};
+}
+
+void ExactProblem::advance(const NewtonDirection& direction, double step) {
+  add_scaled(step, step_, coefficients_);
+  add_scaled(step, intercept_step_, intercepts_);
+  add_scaled(step, direction.scores, scores_);
+  scores_are_exact_ = false;
+  if (step < TUNE(BADSTEP, 0.3)) leniency_ /= 4;
+}
+
+RoundingError ExactProblem::rounding_error(const LossState& state) {
+  if (scores_are_exact_) return {};
+  const size_t rows = loss_.rows();
+  if (square(real(rows)) * (context_.kernel.entry_cost() + 0.05 * real(loss_.outputs())) < kCheapRefresh) return {HUGE_VAL, HUGE_VAL};
+
+  // An error e in the scores adds ½eᵀWe to the gap: sample the rows by their part in that.
+  Vector weights = loss_.hessian_traces(state);
+  Vector scales(rows);
+  for (size_t i = 0; i < rows; ++i) {
+    scales[i] = square(context_.kernel.rounding_scale(points_[i]));
+    weights[i] *= scales[i];
+  }
+  const std::vector<Index> probes = draw_by_weight(weights, kProbeRows, context_.seed + directions_);
+  const Vector exact = multiply<double>(context_.kernel, gather(points_, probes), points_, coefficients_, loss_.outputs(), context_.pool);
+  double variance = 0;
+  double spread = 0;
+  for (size_t o = 0; o < loss_.outputs(); ++o) {
+    for (size_t j = 0; j < probes.size(); ++j) {
+      const double error = exact[o * probes.size() + j] + intercepts_[o] - scores_[o * rows + probes[j]];
+      variance += square(error) / scales[probes[j]] / real(exact.size());
+    }
+    for (size_t i = 0; i < rows; ++i) spread += square(coefficients_[o * rows + i]) * scales[i];
+  }
+  constexpr double kSafety = 4;
+  return {kSafety * variance * sum(weights) / 2, std::sqrt(variance * spread) / 2};
+}
+
+void ExactProblem::refresh() {
+  scores_ = float64_ ? gram_->multiply_whole(coefficients_)
+                     : BlockCache<double>(context_.kernel, points_).multiply(coefficients_, loss_.outputs(), context_.pool);
+  passes_ += float64_ ? 0 : 1;
+  add_intercepts(intercepts_, 1, scores_);
+  scores_are_exact_ = true;
+}
+
+bool ExactProblem::raise_precision() {
+  if (float64_) return false;
+  use_precision(true);
+  refresh();
+  return true;
+}
+
+}  // namespace fastklr

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "klr/gram_products.hpp"
+#include "klr/klr.hpp"
+
+namespace fastklr {
+
+/// KLR with a coefficient on every row.
+///
+/// With r = -(β + ∇loss), Newton's step d, with db for the intercept, solves
+/// (K + W⁻¹)d + db = W⁻¹r and Σd = 0. CG runs on the entries whose curvature matters; on the
+/// others d = r. Its residual, weighted by W, is the duality gap that the step will leave.
+class ExactProblem final : public NewtonProblem {
+ public:
+  ExactProblem(const KlrContext& context, Indices points, const LogisticLoss& loss);
+
+  /// Starts from the best multiple of `start`, which may be 0.
+  void start_from(const KlrExpansion& start);
+
+  KlrExpansion expansion() const { return {points_, coefficients_, intercepts_}; }
+  double passes() const { return passes_; }
+
+  Values scores() const override { return scores_; }
+  double penalty() const override;
+  double duality_gap(const LossState& state) override;
+  NewtonDirection direction(const LossState& state, double gap, double forcing, double enough) override;
+  void advance(const NewtonDirection& direction, double step) override;
+  RoundingError rounding_error(const LossState& state) override;
+  void refresh() override;
+  bool raise_precision() override;
+
+ private:
+  struct Plan {
+    Entries entries;
+    bool on_squares;  ///< whether CG multiplies by the active squares, or by the whole matrix
+  };
+
+  void use_precision(bool float64);
+  Plan plan_step(const LossState& state) const;
+  Vector step_outside(const Curvature& curvature, Values residual) const;
+  NewtonDirection describe_step(Vector product, double error) const;
+
+  const KlrContext& context_;
+  std::vector<Index> points_;
+  const LogisticLoss& loss_;
+  Vector feature_norms_;
+  double typical_entry_;
+  bool float64_ = false;
+  std::unique_ptr<GramProducts> gram_;
+
+  Vector coefficients_;
+  Vector intercepts_;
+  Vector scores_;
+  bool scores_are_exact_ = true;
+
+  Vector step_;
+  Vector intercept_step_;
+  double leniency_ = 1;  // scales how much curvature a step may ignore
+  double expected_cg_steps_ = 3;
+  size_t directions_ = 0;
+  double passes_ = 0;
+};
+
+}  // namespace fastklr

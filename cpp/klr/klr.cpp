@@ -1,0 +1,72 @@
+#include "klr/klr.hpp"
+
+#include <algorithm>
+
+#include "klr/exact_problem.hpp"
+#include "klr/nystrom_problem.hpp"
+#include "klr/subsample.hpp"
+#include "runtime/tune.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kSmallestWithPilot = 2000;
+constexpr size_t kLargestLandmarkPilot = 40000;
+
+// A pilot fit on a subsample stands in for the early Newton steps, which only find the rough
+// shape of f and would cost as much as the later ones.
+const NewtonOptions kPilotOptions{.tolerance = TUNE(ROUGH, 0.03), .max_steps = 20, .certify = false, .progress_share = 0};
+
+template <class Problem>
+KlrModel solve_from(Problem& problem, const KlrModel& pilot, const LogisticLoss& loss,
+                    const NewtonOptions& options, ThreadPool& pool) {
+  if (!pilot.expansion.support.empty()) problem.start_from(pilot.expansion);
+  const NewtonSummary summary = minimise(problem, loss, options, pool);
+  return {problem.expansion(), summary, pilot.passes + problem.passes()};
+}
+
+KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indices points,
+                          const LogisticLoss& loss, KlrModel pilot, const NewtonOptions& options) {
+  if (loss.rows() > TUNE(NTHIN, 64) * basis.size() + 8 * kSmallestWithPilot) {
+    const Subsample sample = thin_rows(loss, loss.rows() / 8, 1);
+    pilot = fit_on_landmarks(context, basis, gather(points, sample.rows), sample.loss, pilot, kPilotOptions);
+  }
+  NystromProblem problem(context, basis, points, loss, options.certify);
+  return solve_from(problem, pilot, loss, options, context.pool);
+}
+
+KlrExpansion landmark_pilot(const KlrContext& context, const LogisticLoss& loss, size_t components) {
+  const size_t wanted = std::clamp<size_t>(TUNE(LPILOT, 5) * components, kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
+  const Subsample sample = thin_rows(loss, std::min(wanted, loss.rows()), 0.5);
+  try {
+    return fit_exact_klr(context, sample.rows, sample.loss, {}, kPilotOptions).expansion;
+  } catch (const IndefiniteKernel&) {  // the landmarks will be rows on which it is definite
+    return {sample.rows, Vector(loss.outputs() * sample.rows.size()), sample.loss.base_rates()};
+  }
+}
+
+}  // namespace
+
+KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,
+                       const KlrExpansion& start, const NewtonOptions& options) {
+  KlrModel pilot{start, {}};
+  if (start.support.empty() && loss.rows() >= std::max<size_t>(TUNE(PILOT, kSmallestWithPilot), 40 * loss.classes())) {
+    const Subsample sample = thin_rows(loss, loss.rows() / TUNE(THIN, 4), TUNE(THINPOW, 0.5));
+    pilot = fit_exact_klr(context, gather(points, sample.rows), sample.loss, {}, kPilotOptions);
+  }
+  ExactProblem problem(context, points, loss);
+  return solve_from(problem, pilot, loss, options, context.pool);
+}
+
+KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, size_t components,
+                         const KlrExpansion& start, const NewtonOptions& options) {
+  const std::vector<Index> points = index_range(loss.rows());
+  const bool cold = start.support.empty();
+  const KlrExpansion pilot = cold ? landmark_pilot(context, loss, components) : start;
+  std::vector<Index> landmarks = choose_landmarks(context, pilot, components, std::ranges::max(loss.costs()));
+  if (landmarks.empty()) return fit_exact_klr(context, points, loss, {}, options);  // K = 0
+  LandmarkBasis basis(context, std::move(landmarks));
+  return fit_on_landmarks(context, basis, points, loss, {pilot, {}}, options);
+}
+
+}  // namespace fastklr

@@ -1,0 +1,56 @@
+// Kernel logistic regression: min ½‖w‖² + loss(f), with f = Σ βⱼK(xⱼ, ·) + b.
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <vector>
+
+#include "kernel/kernel_operator.hpp"
+#include "linalg/lapack.hpp"
+#include "newton/newton.hpp"
+
+namespace fastklr {
+
+class IndefiniteKernel : public std::invalid_argument {
+ public:
+  IndefiniteKernel()
+      : std::invalid_argument(
+            "The kernel is not positive semi-definite on this data, so kernel logistic regression "
+            "has no optimum. Choose another kernel, set n_components to fit on rows where it is, "
+            "or use SVC.") {}
+};
+
+/// f as an expansion over some of the kernel's rows.
+struct KlrExpansion {
+  std::vector<Index> support;
+  Vector coefficients;  ///< one vector over `support` for each output
+  Vector intercepts;
+};
+
+struct KlrModel {
+  KlrExpansion expansion;
+  NewtonSummary summary;
+  double passes = 0;  ///< kernel entries used, in units of the model's whole matrix
+};
+
+/// What every part of a fit needs.
+struct KlrContext {
+  const KernelOperator& kernel;
+  const Lapack& lapack;
+  ThreadPool& pool;
+  bool intercept;
+  size_t cache_bytes;
+  std::uint64_t seed;
+};
+
+/// The exact model on the kernel's rows `points`, in increasing order and with a row of `loss`
+/// each. `start` may be empty, and its support must be among the points.
+KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,
+                       const KlrExpansion& start, const NewtonOptions& options);
+
+/// The model restricted to at most `components` rows. They are chosen from the support of
+/// `start`, unless that is empty.
+KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, size_t components,
+                         const KlrExpansion& start, const NewtonOptions& options);
+
+}  // namespace fastklr

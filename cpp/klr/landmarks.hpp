@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "klr/klr.hpp"
+#include "linalg/cholesky.hpp"
+
+namespace fastklr {
+
+/// Up to `count` rows that span the kernel where `pilot`, a rough model, has its weight: near the
+/// class boundaries. There are fewer if the others would add nothing that float64 can resolve.
+std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansion& pilot,
+                                    size_t count, double largest_cost);
+
+/// The landmarks, and the m × m matrices of the restricted problem.
+class LandmarkBasis {
+ public:
+  LandmarkBasis(const KlrContext& context, std::vector<Index> landmarks);
+
+  Indices landmarks() const { return landmarks_; }
+  size_t size() const { return landmarks_.size(); }
+
+  /// K(landmarks, landmarks), and its inverse, times vectors laid one after the other.
+  Vector multiply(Values vectors) const;
+  Vector solve(Values vectors) const;
+
+  /// Makes the preconditioner: the Hessian that these rows and weights give.
+  void estimate_hessian(Indices rows, Values weights);
+  bool has_hessian() const { return hessian_factor_.has_value(); }
+  Vector precondition(Values vectors) const;
+
+ private:
+  Vector solve_with(const Cholesky& factor, Values vectors) const;
+
+  const KlrContext& context_;
+  std::vector<Index> landmarks_;
+  DenseMatrix<double> gram_;
+  Cholesky gram_factor_;
+  std::optional<Cholesky> hessian_factor_;
+};
+
+}  // namespace fastklr

@@ -1,0 +1,211 @@
+#include "klr/nystrom_problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernel/pivoted_cholesky.hpp"
+#include "newton/conjugate_gradient.hpp"
+#include "runtime/tune.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kMaxCgSteps = 200;
+constexpr double kCostWorthStoring = 0.45;  // nanoseconds per entry
+
+}  // namespace
+
+NystromProblem::NystromProblem(const KlrContext& context, LandmarkBasis& basis, Indices points,
+                               const LogisticLoss& loss, bool certify)
+    : context_(context),
+      basis_(basis),
+      points_(points),
+      loss_(loss),
+      certify_(certify),
+      coefficients_(loss.outputs() * basis.size()),
+      intercepts_(context.intercept ? loss.base_rates() : Vector(loss.outputs())),
+      scores_(loss.outputs() * loss.rows()) {
+  add_intercepts(intercepts_, 1, scores_);
+  // Rounding errors in K_nm act as extra features, of a size that K_mm⁻¹ sets.
+  Vector signs(basis.size());
+  for (size_t j = 0; j < signs.size(); ++j) signs[j] = (scramble(j + 1) & 1U) != 0 ? 1 : -1;
+  const double noise = square(1e-7 * context.kernel.largest_entry()) * dot(signs, basis.solve(signs)) * sum(loss.costs());
+  if (TUNE(TRACE, 0)) fprintf(stderr, "nystrom n %zu m %zu noise %g\n", loss.rows(), basis.size(), noise);
+  const bool float64 = !context.kernel.allows_float32() || noise > TUNE(NNOISE, 30);
+  (float64 ? exact_ : rough_) = make_rectangle_cache(context.kernel, points_, basis.landmarks(), float64, free_bytes(), context.pool);
+}
+
+size_t NystromProblem::free_bytes() const {
+  if (context_.kernel.entry_cost() < kCostWorthStoring) return 0;
+  return context_.cache_bytes - (rough_ ? rough_->stored_bytes() : 0) - (exact_ ? exact_->stored_bytes() : 0);
+}
+
+KlrExpansion NystromProblem::expansion() const {
+  return {{basis_.landmarks().begin(), basis_.landmarks().end()}, coefficients_, intercepts_};
+}
+
+void NystromProblem::start_from(const KlrExpansion& start) {
+  step_ = std::ranges::equal(start.support, basis_.landmarks())
+              ? start.coefficients
+              : basis_.solve(multiply<double>(context_.kernel, basis_.landmarks(), start.support,
+                                              start.coefficients, loss_.outputs(), context_.pool));
+  intercept_step_ = context_.intercept ? start.intercepts : intercepts_;
+  add_scaled(-1, intercepts_, intercept_step_);
+  const NewtonDirection direction = describe_step();
+  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction, context_.pool));
+  sample_growth_ = 1;
+}
+
+double NystromProblem::penalty() const { return dot(coefficients_, basis_.multiply(coefficients_)) / 2; }
+
+double NystromProblem::duality_gap(const LossState& state) {
+  rows_swept_ += real(loss_.rows());
+  gradient_ = features().multiply_transposed(state.gradient, loss_.outputs());
+  add_scaled(1, basis_.multiply(coefficients_), gradient_);
+  gap_ = std::max(dot(gradient_, basis_.solve(gradient_)) / 2, 0.0);
+  return gap_;
+}
+
+NystromProblem::WeightedRows NystromProblem::draw_rows(Values traces, size_t count) {
+  WeightedRows sample{draw_by_weight(traces, count, context_.seed + ++draws_), {}};
+  const double spacing = sum(traces) / real(count);
+  for (const Index row : sample.rows) sample.factors.push_back(std::max(spacing / traces[row], 1.0));
+  return sample;
+}
+
+Vector NystromProblem::sample_weights(const LossState& state, const WeightedRows& sample) const {
+  Vector weights;
+  for (size_t o = 0; o < loss_.outputs(); ++o) {
+    for (size_t i = 0; i < sample.rows.size(); ++i) {
+      weights.push_back(loss_.hessian_weight(state, o, sample.rows[i]) * sample.factors[i]);
+    }
+  }
+  return weights;
+}
+
+/// A new preconditioner is made once CG has spent as much as it costs. All outputs share it.
+void NystromProblem::update_preconditioner(Values traces) {
+  const size_t count = TUNE(PROWS, 2) * basis_.size() + 256;
+  const double size = real(basis_.size());
+  const double price = real(count) * size * (0.016 * size + 4 * context_.kernel.entry_cost());
+  if (basis_.has_hessian() && cg_cost_ < TUNE(PRENEW, 1.5) * price) return;
+  cg_cost_ = 0;
+  WeightedRows sample = draw_rows(traces, count);
+  for (size_t i = 0; i < sample.rows.size(); ++i) sample.factors[i] *= traces[sample.rows[i]] / real(loss_.outputs());
+  if (!sample.rows.empty()) basis_.estimate_hessian(gather(points_, sample.rows), sample.factors);
+  if (TUNE(TRACE, 0)) fprintf(stderr, "   precond %zu t %.1f\n", sample.rows.size(), context_.pool.monitor().elapsed_seconds() * 1e3);
+}
+
+NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/, double forcing, double enough) {
+  const size_t outputs = loss_.outputs();
+  const Vector traces = loss_.hessian_traces(state);
+  update_preconditioner(traces);
+
+  const double wanted = sample_growth_ * (TUNE(HROWS, 40) * real(basis_.size()) + 1e4) * real(std::min<size_t>(outputs, 4));
+  WeightedRows sample = draw_rows(traces, static_cast<size_t>(std::min(wanted, 1e12)));
+  const std::vector<Index> sample_points = gather(points_, sample.rows);
+  const double entry_cost = context_.kernel.entry_cost();
+  const double reading_cost = real(loss_.rows() * basis_.size()) < 5e8 ? std::min(entry_cost, 0.25) : entry_cost;
+  std::unique_ptr<RectangleCache> sampled;
+  double product_cost = real(sample.rows.size()) * entry_cost;
+  if (!sample.rows.empty() && product_cost < 0.8 * real(loss_.rows()) * (entry_cost < kCostWorthStoring ? entry_cost : reading_cost)) {
+    sampled = make_rectangle_cache(context_.kernel, sample_points, basis_.landmarks(), !rough_, free_bytes(), context_.pool);
+  } else {
+    sample = {index_range(loss_.rows()), Vector(loss_.rows(), 1.0)};
+    product_cost = real(loss_.rows()) * reading_cost;
+  }
+  RectangleCache& tiles = sampled ? *sampled : rough_ ? *rough_ : *exact_;
+  const Entries entries = Entries::all(outputs, sample.rows.size());
+  const Curvature curvature(entries, sample_weights(state, sample), context_.intercept);
+
+  Vector scores;
+  const auto multiply_hessian = [&](Values vectors) {
+    scores = tiles.multiply(vectors, outputs);
+    Vector out = tiles.multiply_transposed(curvature.apply_centred(scores), outputs);
+    add_scaled(1, basis_.multiply(vectors), out);
+    return out;
+  };
+  const auto precondition = [&](Values vectors) { return basis_.precondition(vectors); };
+  Vector right_side(gradient_.size());
+  add_scaled(-1, gradient_, right_side);
+  ConjugateGradient cg(std::move(right_side));
+  Vector moved(entries.size());
+  size_t steps = 0;
+  while (steps < kMaxCgSteps) {
+    const std::optional<double> length = cg.step(multiply_hessian, precondition);
+    if (!length) break;
+    ++steps;
+    add_scaled(*length, scores, moved);
+    if (dot(cg.residual(), basis_.solve(cg.residual())) / 2 <= std::max(std::max(forcing, TUNE(NETA, 1e-3)) * gap_, enough)) break;
+  }
+  if (TUNE(TRACE, 0)) fprintf(stderr, "   rows %zu cg %zu decrease %g raw %g exact %d", sample.rows.size(), steps, cg.decrease() / state.value, gap_ / state.value, !!exact_);
+  rows_swept_ += 2 * real(steps * sample.rows.size());
+  cg_cost_ += 2 * real(steps * basis_.size()) * (product_cost + 0.012 * real(entries.size()));
+  nearly_done_ = certify_ && (cg.decrease() < TUNE(NEAR, 1e-6) * state.value || forcing * gap_ < enough);
+  step_ = cg.solution();
+  intercept_step_ = curvature.solve_intercepts(curvature.totals(curvature.apply(moved)));
+  for (double& value : intercept_step_) value = -value;
+  return describe_step();
+}
+
+NewtonDirection NystromProblem::describe_step() {
+  rows_swept_ += real(loss_.rows());
+  Vector scores = features().multiply(step_, loss_.outputs());
+  add_intercepts(intercept_step_, 1, scores);
+  const Vector product = basis_.multiply(step_);
+  return {std::move(scores), dot(coefficients_, product), dot(step_, product), 0};
+}
+
+void NystromProblem::advance(const NewtonDirection& direction, double step) {
+  add_scaled(step, step_, coefficients_);
+  add_scaled(step, intercept_step_, intercepts_);
+  add_scaled(step, direction.scores, scores_);
+  if (step < 0.5) sample_growth_ *= 2;
+  if (nearly_done_ && !exact_) {
+    refresh();
+  } else {
+    settle_intercepts();
+  }
+}
+
+void NystromProblem::settle_intercepts() {
+  const Entries entries = Entries::all(loss_.outputs(), context_.intercept ? loss_.rows() : 0);
+  for (int i = 0; i < 30 && context_.intercept; ++i) {
+    const LossState state = loss_.evaluate(scores_, context_.pool);
+    const Curvature curvature(entries, loss_.hessian_weights(state, entries), true);
+    const Vector slopes = curvature.totals(state.gradient);
+    if (std::sqrt(dot(slopes, slopes)) < (exact_ ? 1e-11 : 1e-6) * state.value) return;
+    const Vector step = curvature.solve_intercepts(slopes);
+    // The loss's curvature changes by at most e^|step|, so this damping always descends.
+    const double length = 2 * std::abs(std::ranges::max(step, {}, square)) + 1e-300;
+    const double damping = -std::log1p(length) / length;
+    add_scaled(damping, step, intercepts_);
+    add_intercepts(step, damping, scores_);
+    if (length < 1e-13) return;
+  }
+}
+
+RoundingError NystromProblem::rounding_error(const LossState& /*state*/) {
+  return exact_ ? RoundingError{} : RoundingError{HUGE_VAL, HUGE_VAL};
+}
+
+void NystromProblem::refresh() {
+  if (!exact_) {  // it is swept a few times only, so storing pays for dearer entries alone
+    const size_t bytes = context_.kernel.entry_cost() > 2 * kCostWorthStoring ? free_bytes() : 0;
+    exact_ = make_rectangle_cache(context_.kernel, points_, basis_.landmarks(), true, bytes, context_.pool);
+  }
+  rows_swept_ += real(loss_.rows());
+  scores_ = exact_->multiply(coefficients_, loss_.outputs());
+  add_intercepts(intercepts_, 1, scores_);
+  settle_intercepts();
+}
+
+bool NystromProblem::raise_precision() {
+  if (!rough_ && sample_growth_ > 1e6) return false;
+  rough_.reset();
+  sample_growth_ = 1e9;
+  refresh();
+  return true;
+}
+
+}  // namespace fastklr

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+
+#include "kernel/rectangle_cache.hpp"
+#include "klr/landmarks.hpp"
+#include "newton/curvature.hpp"
+
+namespace fastklr {
+
+/// KLR with coefficients on the m landmarks alone: min ½ βᵀK_mm β + loss(K_nm β + b).
+///
+/// The intercepts are kept optimal, so -∇loss is a dual point and the gap is ½ gᵀK_mm⁻¹g for the
+/// gradient g. That magnifies rounding, so the last gradients are float64. The Hessian only
+/// steers, and uses float32 tiles on a weighted sample of the rows.
+class NystromProblem final : public NewtonProblem {
+ public:
+  /// `points`, a row of the kernel for each row of the loss, must outlive it.
+  NystromProblem(const KlrContext& context, LandmarkBasis& basis, Indices points,
+                 const LogisticLoss& loss, bool certify);
+
+  /// Starts from the best multiple of the projection of `start` on the landmarks.
+  void start_from(const KlrExpansion& start);
+
+  KlrExpansion expansion() const;
+  double passes() const { return rows_swept_ / real(context_.kernel.size()); }
+
+  Values scores() const override { return scores_; }
+  double penalty() const override;
+  double duality_gap(const LossState& state) override;
+  NewtonDirection direction(const LossState& state, double gap, double forcing, double enough) override;
+  void advance(const NewtonDirection& direction, double step) override;
+  RoundingError rounding_error(const LossState& state) override;
+  void refresh() override;
+  bool raise_precision() override;
+
+ private:
+  struct WeightedRows {
+    std::vector<Index> rows;
+    Vector factors;  ///< 1 / the probability of having been drawn
+  };
+
+  WeightedRows draw_rows(Values traces, size_t count);
+  Vector sample_weights(const LossState& state, const WeightedRows& sample) const;
+  void update_preconditioner(Values traces);
+  size_t free_bytes() const;
+  RectangleCache& features() const { return exact_ ? *exact_ : *rough_; }
+  NewtonDirection describe_step();
+  void settle_intercepts();
+
+  const KlrContext& context_;
+  LandmarkBasis& basis_;
+  Indices points_;
+  const LogisticLoss& loss_;
+  bool certify_;
+  std::unique_ptr<RectangleCache> rough_;  // float32; absent if that will not do
+  std::unique_ptr<RectangleCache> exact_;  // float64; absent until it is needed
+
+  Vector coefficients_;
+  Vector intercepts_;
+  Vector scores_;
+  Vector gradient_;
+  double gap_ = 0;
+
+  Vector step_;
+  Vector intercept_step_;
+  bool nearly_done_ = false;
+  double cg_cost_ = 0;  // nanoseconds spent since the preconditioner was made
+  double sample_growth_ = 1;
+  size_t draws_ = 0;
+  double rows_swept_ = 0;
+};
+
+}  // namespace fastklr

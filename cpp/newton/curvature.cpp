@@ -1,0 +1,118 @@
+#include "newton/curvature.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fastklr {
+
+Entries Entries::all(size_t outputs, size_t row_count) {
+  Entries entries{row_count, {0}, std::vector<Index>(outputs * row_count)};
+  for (size_t o = 0; o < outputs; ++o) {
+    entries.starts.push_back((o + 1) * row_count);
+    const std::span rows = entries.part(std::span(entries.rows), o);
+    std::iota(rows.begin(), rows.end(), Index{0});
+  }
+  return entries;
+}
+
+Vector Entries::pick(Values full) const {
+  Vector values(size());
+  for (size_t o = 0; o < outputs(); ++o) {
+    for (size_t e = starts[o]; e < starts[o + 1]; ++e) values[e] = full[o * row_count + rows[e]];
+  }
+  return values;
+}
+
+void Entries::add_to(Values values, std::span<double> full) const {
+  for (size_t o = 0; o < outputs(); ++o) {
+    for (size_t e = starts[o]; e < starts[o + 1]; ++e) full[o * row_count + rows[e]] += values[e];
+  }
+}
+
+Curvature::Curvature(const Entries& entries, Vector weights, bool intercept)
+    : entries_(&entries), weights_(std::move(weights)), intercept_(intercept) {
+  if (entries.outputs() > 1) {
+    inverse_totals_.resize(entries.row_count);
+    for (size_t e = 0; e < entries.size(); ++e) inverse_totals_[entries.rows[e]] += weights_[e];
+    for (double& total : inverse_totals_) total = total > 0 ? 1 / total : 0;
+  }
+  if (intercept) factor_intercepts();
+}
+
+// For several outputs 1ᵀW1 is a graph Laplacian. Adding 11ᵀ picks the solution that sums to 0,
+// and a trace of ridge covers classes that no entry links.
+void Curvature::factor_intercepts() {
+  const size_t outputs = entries_->outputs();
+  if (outputs == 1) {
+    intercept_factor_.append({sum(weights_) + 1e-300}, 0);
+    return;
+  }
+  std::vector<Vector> columns(outputs);
+  Vector degrees(outputs);
+  Vector shares(entries_->row_count);
+  for (size_t a = 0; a < outputs; ++a) {
+    for (size_t e = entries_->starts[a]; e < entries_->starts[a + 1]; ++e) {
+      shares[entries_->rows[e]] = weights_[e] * inverse_totals_[entries_->rows[e]];
+    }
+    for (size_t b = 0; b < a; ++b) {
+      const Values weights = entries_->part(Values(weights_), b);
+      const double link = entries_->is_all() ? dot(weights, shares) : dot(weights, gather(shares, entries_->rows_of(b)));
+      columns[a].push_back(-link);
+      degrees[a] += link;
+      degrees[b] += link;
+    }
+    for (const Index row : entries_->rows_of(a)) shares[row] = 0;
+  }
+  const double shift = sum(degrees) / square(real(outputs)) + 1e-280;
+  for (size_t a = 0; a < outputs; ++a) {
+    columns[a].push_back(degrees[a] + 1e-12 * real(outputs) * (degrees[a] + shift));
+    for (double& value : columns[a]) value += shift;
+    intercept_factor_.append(std::move(columns[a]), 0);
+  }
+}
+
+Vector Curvature::diagonal() const {
+  Vector diagonal = weights_;
+  for (size_t e = 0; e < diagonal.size() && entries_->outputs() > 1; ++e) {
+    diagonal[e] *= std::max(1 - weights_[e] * inverse_totals_[entries_->rows[e]], 0.0);
+  }
+  return diagonal;
+}
+
+Vector Curvature::apply(Values scores) const {
+  Vector out(scores.size());
+  for (size_t e = 0; e < out.size(); ++e) out[e] = weights_[e] * scores[e];
+  if (entries_->outputs() == 1) return out;
+  const Indices rows = entries_->rows;
+  Vector means(entries_->row_count);
+  for (size_t e = 0; e < out.size(); ++e) means[rows[e]] += out[e];
+  for (size_t i = 0; i < means.size(); ++i) means[i] *= inverse_totals_[i];
+  for (size_t e = 0; e < out.size(); ++e) out[e] = weights_[e] * (scores[e] - means[rows[e]]);
+  return out;
+}
+
+Vector Curvature::apply_centred(Values scores) const {
+  Vector out = apply(scores);
+  if (intercept_) add_scaled(-1, apply(spread(solve_intercepts(totals(out)))), out);
+  return out;
+}
+
+Vector Curvature::solve_intercepts(Vector totals) const {
+  if (!intercept_) return Vector(totals.size());
+  intercept_factor_.solve(totals);
+  return totals;
+}
+
+Vector Curvature::totals(Values values) const {
+  Vector totals(entries_->outputs());
+  for (size_t o = 0; o < totals.size(); ++o) totals[o] = sum(entries_->part(values, o));
+  return totals;
+}
+
+Vector Curvature::spread(Values constants) const {
+  Vector values(entries_->size());
+  for (size_t o = 0; o < constants.size(); ++o) std::ranges::fill(entries_->part(std::span(values), o), constants[o]);
+  return values;
+}
+
+}  // namespace fastklr

@@ -1,0 +1,155 @@
+#include "newton/newton.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "runtime/tune.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr int kMaxLineSteps = 40;
+constexpr int kIdleStepsToStall = 4;
+constexpr int kRefreshesPerPrecision = 3;
+
+class Newton {
+ public:
+  Newton(NewtonProblem& problem, const LogisticLoss& loss, const NewtonOptions& options, ThreadPool& pool)
+      : problem_(problem), loss_(loss), options_(options), pool_(pool) {}
+
+  NewtonSummary run() {
+    try {
+      const Monitor::TimeLimitScope scope(pool_.monitor());
+      summary_.stop = iterate();
+    } catch (const OutOfTime&) {
+      summary_.stop = Stop::time_limit;
+      const double objective = problem_.penalty() + loss_.evaluate(problem_.scores(), pool_).value;
+      gap_ = std::clamp(objective - lower_bound_, 0.0, objective);
+      summary_.objective = objective;
+    }
+    summary_.relative_gap = gap_ / summary_.objective;
+    return summary_;
+  }
+
+ private:
+  Stop iterate() {
+    while (true) {
+      pool_.monitor().check();
+      const LossState state = loss_.evaluate(problem_.scores(), pool_);
+      const double previous = std::exchange(summary_.objective, problem_.penalty() + state.value);
+      gap_ = std::min(summary_.objective, problem_.duality_gap(state));
+      lower_bound_ = summary_.objective - gap_;
+      const double target = summary_.objective * options_.tolerance / (1 + options_.tolerance);
+      pool_.monitor().report(options_.progress_share * logarithmic_progress(summary_.objective, gap_, target));
+      if (TUNE(TRACE, 0)) fprintf(stderr, "obj %.10g gap %.3g t %.1f\n", summary_.objective, gap_ / summary_.objective, pool_.monitor().elapsed_seconds() * 1e3);
+
+      if (gap_ <= target) {
+        if (!options_.certify) return Stop::converged;
+        const RoundingError error = problem_.rounding_error(state);
+        if (TUNE(TRACE, 0)) fprintf(stderr, "rounding gap %.3g obj %.3g\n", error.gap / target, error.objective / target);
+        gap_ = square(std::sqrt(gap_) + std::sqrt(error.gap));
+        if (error.gap > target / 4 || error.objective > TUNE(OBJERR, 1) * target) {
+          if (!refresh()) return Stop::precision_limit;
+          continue;
+        }
+        if (gap_ <= target) return Stop::converged;
+      }
+      if (summary_.steps == options_.max_steps) return Stop::iteration_limit;
+      if (is_stalled(previous - summary_.objective)) {
+        if (!raise_precision()) return Stop::precision_limit;
+        continue;
+      }
+      take_step(state, target);
+    }
+  }
+
+  void take_step(const LossState& state, double target) {
+    const double relative_gap = gap_ / summary_.objective;
+    const double forcing = caution_ * std::min(TUNE(ETA, 0.02), TUNE(ETA2, 0.3) * std::pow(relative_gap, TUNE(ETAP, 0.5)));
+    const NewtonDirection direction = problem_.direction(state, gap_, forcing, caution_ * target / 3);
+    const double step = search_line(problem_, loss_, state, direction, pool_);
+    if (TUNE(TRACE, 0)) fprintf(stderr, "   step %.3g\n", step);
+    problem_.advance(direction, step);
+    ++summary_.steps;
+  }
+
+  /// A step is idle if it lowers neither the gap nor, by a fair share of the gap, the objective.
+  bool is_stalled(double decrease) {
+    const bool idle = gap_ > 0.7 * best_gap_ && decrease < 1e-3 * gap_;
+    best_gap_ = std::min(best_gap_, gap_);
+    idle_steps_ = idle ? idle_steps_ + 1 : 0;
+    caution_ = idle ? caution_ / 30 : std::min(caution_ * 2, 1.0);
+    return idle_steps_ == kIdleStepsToStall;
+  }
+
+  bool refresh() {
+    if (++refreshes_ > kRefreshesPerPrecision) return raise_precision();
+    problem_.refresh();
+    best_gap_ = std::numeric_limits<double>::infinity();
+    return true;
+  }
+
+  bool raise_precision() {
+    best_gap_ = std::numeric_limits<double>::infinity();
+    refreshes_ = 0;
+    caution_ = 1;
+    return problem_.raise_precision();
+  }
+
+  NewtonProblem& problem_;
+  const LogisticLoss& loss_;
+  const NewtonOptions& options_;
+  ThreadPool& pool_;
+  NewtonSummary summary_;
+  double gap_ = 0;
+  double lower_bound_ = 0;
+  double best_gap_ = std::numeric_limits<double>::infinity();
+  double caution_ = 1;
+  int idle_steps_ = 0;
+  int refreshes_ = 0;
+};
+
+}  // namespace
+
+void add_intercepts(Values intercepts, double factor, std::span<double> scores) {
+  const size_t rows = scores.size() / intercepts.size();
+  for (size_t o = 0; o < intercepts.size(); ++o) {
+    for (double& score : scores.subspan(o * rows, rows)) score += factor * intercepts[o];
+  }
+}
+
+double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const LossState& state,
+                   const NewtonDirection& direction, ThreadPool& pool) {
+  const auto change_at = [&](double step) {
+    const LinePoint point = loss.along(problem.scores(), direction.scores, step, pool);
+    const double slope = direction.penalty_slope + step * direction.penalty_curvature;
+    return LinePoint{point.value - state.value + step * (direction.penalty_slope + slope) / 2,
+                     point.slope + slope, point.curvature + direction.penalty_curvature};
+  };
+  LinePoint point = change_at(1);
+  // An ill-conditioned kernel lets the objective settle before the coefficients do. The full
+  // step then changes it by less than the direction's own error, and still closes the gap.
+  if (std::abs(point.value) <= 2 * direction.error + 1e-14 * state.value) return 1;
+  const double first_slope = direction.penalty_slope + dot(state.gradient, direction.scores);
+  if (!(first_slope < 0)) return 0;
+
+  double low = 0;
+  double high = TUNE(MAXSTEP, 8);
+  double step = 1;
+  for (int i = 0; i < kMaxLineSteps && low < 0.99 * high; ++i) {
+    if (point.value < 0 && std::abs(point.slope) <= -TUNE(WOLFE, 0.1) * first_slope) return step;
+    (point.slope < 0 ? low : high) = step;
+    step -= point.slope / point.curvature;
+    if (!(step > low && step < high)) step = low > 0 ? std::sqrt(low * high) : high / 4;
+    point = change_at(step);
+  }
+  return low;
+}
+
+NewtonSummary minimise(NewtonProblem& problem, const LogisticLoss& loss,
+                       const NewtonOptions& options, ThreadPool& pool) {
+  return Newton(problem, loss, options, pool).run();
+}
+
+}  // namespace fastklr

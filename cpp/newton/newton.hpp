@@ -1,0 +1,77 @@
+#pragma once
+
+#include "newton/logistic_loss.hpp"
+
+namespace fastklr {
+
+/// Adds factor · intercepts[o] to each score of output o.
+void add_intercepts(Values intercepts, double factor, std::span<double> scores);
+
+/// A step d in the weights, as the line search sees it.
+struct NewtonDirection {
+  Vector scores;             ///< the change in the scores
+  double penalty_slope;      ///< ⟨w, d⟩
+  double penalty_curvature;  ///< ‖d‖²
+  double error;              ///< by how much it may miss the minimum of the quadratic model
+};
+
+/// How far rounding may have moved a duality gap, in units of the objective.
+struct RoundingError {
+  double gap = 0;  ///< the true gap is at most (√reported + √this)²
+  double objective = 0;
+};
+
+/// min ½‖w‖² + loss(scores(w, b)), in whichever form the weights take.
+class NewtonProblem {
+ public:
+  virtual ~NewtonProblem() = default;
+
+  /// The running scores, kept up to date by `advance`.
+  virtual Values scores() const = 0;
+  virtual double penalty() const = 0;
+
+  /// A bound on the distance of the objective from its minimum.
+  virtual double duality_gap(const LossState& state) = 0;
+
+  /// Solves the Newton system at the state that `duality_gap` saw last. `forcing` is the share
+  /// of `gap` that may remain, and a remainder of `enough` is always small enough.
+  virtual NewtonDirection direction(const LossState& state, double gap, double forcing, double enough) = 0;
+
+  /// Moves by a multiple of the last direction. After a step far from 1, the next direction may
+  /// be made more carefully.
+  virtual void advance(const NewtonDirection& direction, double step) = 0;
+
+  /// Measures the error of the running scores.
+  virtual RoundingError rounding_error(const LossState& state) = 0;
+
+  /// Recomputes the scores in float64.
+  virtual void refresh() = 0;
+
+  /// Does all later work in float64; returns false if it already did.
+  virtual bool raise_precision() = 0;
+};
+
+struct NewtonOptions {
+  double tolerance = 1e-6;  ///< on the gap, relative to the optimal objective
+  size_t max_steps = 200;
+  bool certify = true;  ///< whether the tolerance must survive a float64 check
+  double progress_share = 1;
+};
+
+struct NewtonSummary {
+  double objective = 0;
+  double relative_gap = 0;
+  size_t steps = 0;
+  Stop stop = Stop::converged;
+};
+
+/// The step that about minimises the objective along a direction, by Newton's method in a
+/// shrinking bracket; 0 if it does not descend.
+double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const LossState& state,
+                   const NewtonDirection& direction, ThreadPool& pool);
+
+/// Inexact Newton with a line search, stopped by the duality gap.
+NewtonSummary minimise(NewtonProblem& problem, const LogisticLoss& loss,
+                       const NewtonOptions& options, ThreadPool& pool);
+
+}  // namespace fastklr
