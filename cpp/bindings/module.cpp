@@ -1,0 +1,35 @@
+#include <pybind11/native_enum.h>
+
+#include <limits>
+
+#include "bindings/bindings.hpp"
+#include "simd/dispatch.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  using namespace fastklr;
+  using namespace fastklr::bindings;
+
+  module.def("instruction_set", [] { return std::string(simd::active_level().name); });
+  module.def("supported_instruction_sets", [] {
+    std::vector<std::string> names;
+    for (const simd::Level* level : simd::supported_levels()) names.emplace_back(level->name);
+    return names;
+  });
+
+  py::native_enum<Stop>(module, "Stop", "enum.Enum")
+      .value("converged", Stop::converged)
+      .value("iteration_limit", Stop::iteration_limit)
+      .value("time_limit", Stop::time_limit)
+      .value("precision_limit", Stop::precision_limit)
+      .finalize();
+
+  py::class_<Run>(module, "Run")
+      .def(py::init<size_t, double, py::object>(), py::arg("threads"),
+           py::arg("max_seconds") = std::numeric_limits<double>::infinity(), py::arg("progress") = py::none())
+      .def_readonly("threads", &Run::threads);
+
+  bind_data(module);
+  bind_kernels(module);
+  bind_svm(module);
+  bind_klr(module);
+}

@@ -1,0 +1,117 @@
+"""A fitted kernel model as plain arrays. It needs NumPy and the extension alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._arrays import Floats, Integers, Rows, core_matrix, row_count, to_dense
+from fastklr._kernels import Kernel
+
+_VALUES_PER_BATCH = 1 << 20
+
+
+@dataclass(eq=False)
+class KernelExpansion:
+    """Scores of the form Σⱼ βⱼK(xⱼ, x) + b.
+
+    Each support vector belongs to a group, and its r-th coefficient adds to the score
+    ``targets[group, r]``. One-vs-one models have a group per class; KLR has one group.
+    """
+
+    kernel: Kernel
+    support: Integers
+    """(n_vectors,): the training rows, which are the columns of a precomputed kernel."""
+    vectors: Rows
+    groups: Integers
+    """(n_vectors,)"""
+    targets: Integers
+    """(n_groups, depth)"""
+    coefficients: Floats
+    """(depth, n_vectors)"""
+    intercepts: Floats
+    """(n_scores,)"""
+    allowed_error: float
+    """The rounding error in a score up to which prediction may use float32."""
+    weights: Rows = None
+    """(n_scores, n_features) for a linear kernel, whose sums collapse."""
+    _predictor: _core.Predictor | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_predictor": None}
+
+    def scores(
+        self, X: Rows, run: _core.Run, finish: Callable[[Floats], Floats] = np.asarray
+    ) -> Floats:
+        """Score X in batches of bounded size, passing each batch's scores through `finish`."""
+        width = len(self.intercepts)
+        if self.kernel.is_built_in and self.weights is None and len(self.support):
+            predictor = self._predictor or self._make_predictor(run)
+            matrix = core_matrix(X)
+
+            def score(first: int, count: int) -> Floats:
+                return predictor.predict(matrix, first, count, run)
+        else:
+            width += len(self.support) if self.weights is None else X.shape[1] // 64
+
+            def score(first: int, count: int) -> Floats:
+                return self._score_with_numpy(X[first : first + count])
+
+        rows, batch = row_count(X), max(_VALUES_PER_BATCH // width, 64)
+        if rows <= batch:
+            return finish(score(0, rows))
+        return np.concatenate(
+            [finish(score(first, min(batch, rows - first))) for first in range(0, rows, batch)]
+        )
+
+    def collapse_linear(self, features: Integers, centre: Floats) -> None:
+        """Set `weights`, for a model that was fitted on rows less `centre` in these features."""
+        if isinstance(self.vectors, np.ndarray):
+            shifted = self.vectors.astype(np.float64)
+            shifted[:, features] -= centre
+            self.weights = np.ascontiguousarray(self._sum_by_target(shifted.T).T)
+        else:
+            from scipy.sparse import csr_matrix
+
+            scores, vectors = self.targets[self.groups].T, np.arange(len(self.groups))
+            places = (scores.ravel(), np.broadcast_to(vectors, scores.shape).ravel())
+            shape = (len(self.intercepts), len(vectors))
+            self.weights = csr_matrix((self.coefficients.ravel(), places), shape) @ self.vectors
+        self.intercepts = self.intercepts - to_dense(self.weights[:, features]) @ centre
+
+    def _make_predictor(self, run: _core.Run) -> _core.Predictor:
+        self._predictor = _core.Predictor(
+            core_matrix(self.vectors),
+            self.kernel.core_function(),
+            self.groups,
+            self.targets,
+            self.coefficients,
+            self.intercepts,
+            self.allowed_error,
+            run,
+        )
+        return self._predictor
+
+    def _score_with_numpy(self, X: Rows) -> Floats:
+        if not len(self.support):
+            return np.tile(self.intercepts, (row_count(X), 1))
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.weights is not None:
+                sums = to_dense(X @ self.weights.T)
+            elif self.kernel.function == "precomputed":
+                sums = self._sum_by_target(to_dense(X[:, self.support]))
+            else:
+                sums = self._sum_by_target(self.kernel.call(X, self.vectors))
+        if not np.isfinite(sums).all():
+            raise ValueError("The values of X are too large: the scores overflow float64.")
+        return sums + self.intercepts
+
+    def _sum_by_target(self, values: Floats) -> Floats:
+        """From a column per support vector to a column per score."""
+        sums = np.zeros((len(values), len(self.intercepts)))
+        for group, targets in enumerate(self.targets):
+            members = self.groups == group if len(self.targets) > 1 else slice(None)
+            sums[:, targets] += values[:, members] @ self.coefficients[:, members].T
+        return sums

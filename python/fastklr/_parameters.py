@@ -1,0 +1,90 @@
+"""Checks of estimator parameters: one rule per name, shared by all estimators."""
+
+import math
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastklr._kernels import KERNEL_NAMES
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def _number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _integer(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def _word(value: Any, *choices: str) -> bool:
+    return isinstance(value, str) and value in choices
+
+
+_FLAG: Rule = (_flag, "True or False")
+
+_RULES: dict[str, Rule] = {
+    "C": (lambda v: _number(v) and v > 0, "a positive number"),
+    "kernel": (
+        lambda v: callable(v) or _word(v, *KERNEL_NAMES),
+        f"one of {', '.join(map(repr, KERNEL_NAMES))}, or a callable",
+    ),
+    "gamma": (
+        lambda v: _word(v, "scale", "auto", "variance") or (_number(v) and 0 <= v < math.inf),
+        "'scale', 'auto', 'variance' or a finite number that is not negative",
+    ),
+    "degree": (lambda v: _integer(v) and 0 <= v < 2**31, "an integer that is not negative"),
+    "coef0": (lambda v: _number(v) and math.isfinite(v), "a finite number"),
+    "tol": (lambda v: _number(v) and 0 < v < math.inf, "a positive, finite number"),
+    "cache_size": (
+        lambda v: _word(v, "auto") or (_number(v) and v > 0),
+        "'auto' or a positive number of megabytes",
+    ),
+    "class_weight": (
+        lambda v: v is None or _word(v, "balanced") or isinstance(v, dict),
+        "None, 'balanced' or a dict from class to weight",
+    ),
+    "max_iter": (
+        lambda v: v is None or (_integer(v) and v >= -1),
+        "a number of steps, or -1 or None for no limit",
+    ),
+    "max_time": (
+        lambda v: v is None or (_number(v) and v > 0),
+        "None or a positive number of seconds",
+    ),
+    "n_jobs": (lambda v: v is None or (_integer(v) and v != 0), "None or an integer other than 0"),
+    "n_components": (
+        lambda v: v is None or (_integer(v) and v > 0),
+        "None or a positive integer",
+    ),
+    "random_state": (
+        lambda v: (
+            v is None or isinstance(v, np.random.RandomState) or (_integer(v) and 0 <= v < 2**32)
+        ),
+        "None, an integer from 0 to 2**32 - 1, or a numpy.random.RandomState",
+    ),
+    "verbose": (lambda v: _flag(v) or (_integer(v) and v >= 0), "a bool or an integer from 0"),
+    "decision_function_shape": (lambda v: _word(v, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "break_ties": _FLAG,
+    "fit_intercept": _FLAG,
+    "probability": _FLAG,
+    "shrinking": _FLAG,
+    "warm_start": _FLAG,
+}
+
+
+def check_parameters(owner: str, parameters: Mapping[str, Any]) -> None:
+    """Raise a ValueError for the first parameter that breaks its rule."""
+    for name, (is_valid, expected) in _RULES.items():
+        if name in parameters and not is_valid(parameters[name]):
+            raise ValueError(
+                f"The {name!r} parameter of {owner} must be {expected}. "
+                f"Got {parameters[name]!r} instead."
+            )
