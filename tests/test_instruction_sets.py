@@ -1,0 +1,66 @@
+"""The run-time choice of instruction set."""
+
+import platform
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from fastklr import SVC, _core, build_info
+from tests.helpers import KLR, blobs, run_python
+
+SUPPORTED = build_info()["supported_instruction_sets"]
+OTHERS = [name for name in SUPPORTED if name != build_info()["instruction_set"]]
+REPORT = "import fastklr; print(fastklr.build_info()['instruction_set'])"
+
+
+@pytest.mark.parametrize("name", [*SUPPORTED, ""])
+def test_variable_forces_a_set_and_the_default_is_the_best(name):
+    assert run_python("-c", REPORT, FASTKLR_SIMD=name).stdout.strip() == (name or SUPPORTED[-1])
+
+
+def test_unknown_set_is_refused_with_the_choices():
+    error = run_python("-c", REPORT, FASTKLR_SIMD="mmx").stderr
+    assert "ValueError: FASTKLR_SIMD is 'mmx'" in error
+    assert ", ".join(SUPPORTED) in error
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_engine_passes_with_the_other_sets(name):
+    options = ["-q", "--tb=line", "-p", "no:cacheprovider"]
+    result = run_python("-m", "pytest", *options, "tests/test_kernel_engine.py", FASTKLR_SIMD=name)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def objectives():
+    X, y = blobs(2100, 20, 3)
+    return [
+        model.fit(X, y).objective_ for model in (SVC(C=10), KLR(C=10), KLR(C=10, n_components=100))
+    ]
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_other_sets_change_a_model_by_no_more_than_tol(name):
+    code = f"from {__name__} import objectives; print(*objectives())"
+    theirs = map(float, run_python("-c", code, FASTKLR_SIMD=name).stdout.split())
+    for other, own, tol in zip(theirs, objectives(), (1e-3, 1e-6, 1e-6), strict=True):
+        assert other == pytest.approx(own, rel=tol)
+
+
+@pytest.mark.skipif(
+    (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("objdump"),
+    reason="reads x86-64 code with objdump",
+)
+def test_newer_instructions_stay_in_their_own_functions():
+    """The linker keeps one copy of a shared inline function, which an older CPU must run."""
+    command = ["objdump", "-d", "--no-show-raw-insn", _core.__file__]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    functions = re.findall(r"<(\S+)>:\n((?:.+\n)*)", listing)
+    if not any("4simd4avx2" in name for name, _ in functions):
+        pytest.skip("the extension is stripped of its symbols")
+    for name, code in functions:
+        if "%zmm" in code or "%k1" in code:
+            assert "avx512" in name
+        elif "\tv" in code:
+            assert "avx" in name

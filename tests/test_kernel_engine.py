@@ -1,0 +1,182 @@
+"""Kernel tiles against NumPy, on ragged sizes. These run again for each instruction set."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from benchmarks.optimality import svc_optimality
+from fastklr import SVC, _core
+from fastklr._arrays import core_matrix
+from tests import helpers
+from tests.helpers import KLR, assert_optimal, blobs, each_estimator, gram, text
+
+KERNELS = helpers.KERNELS | {"sigmoid": helpers.INDEFINITE}
+RADIAL = ["rbf", "laplacian"]
+RUN = _core.Run(2)
+
+
+def plain(rows, features):
+    return blobs(rows, features)[0] / np.sqrt(features)
+
+
+def sparse_rows(rows):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 120)) * (rng.random((rows, 120)) < 0.05)
+    X[::10] = 0
+    return sparse.csr_matrix(X / 2)
+
+
+def standardised_indicators(rows):
+    return sparse_rows(rows).toarray().astype(bool) / 2 - np.linspace(0.01, 0.1, 120)
+
+
+def dense_head_with_rare_tail(rows):
+    return sparse.hstack([plain(rows, 9) + 0.5, text(rows, 900)[0]], format="csr")
+
+
+def only_rare(rows):
+    places = (np.repeat(np.arange(rows), 3), np.random.default_rng(0).integers(300, 900, 3 * rows))
+    return sparse.csr_matrix((np.full(3 * rows, 0.5), places), shape=(rows, 900))
+
+
+LAYOUTS = {
+    "one feature": partial(plain, features=1),
+    "narrow": partial(plain, features=7),
+    "wide": partial(plain, features=531),
+    "sparse rows": sparse_rows,
+    "centred sparse": standardised_indicators,
+    "text": lambda rows: text(rows, 900)[0],
+    "dense head": dense_head_with_rare_tail,
+    "only rare": only_rare,
+}
+each_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+
+
+def operator(X, kernel="rbf", gamma=0.2, degree=3, coef0=0.0, resident=True):
+    function = _core.KernelFunction(_core.KernelType[kernel], gamma, degree, coef0, False)
+    return _core.Kernel.of_features(core_matrix(X), np.arange(X.shape[0]), function, resident, RUN)
+
+
+def assert_blocks_match(kernel, K, float64, atol):
+    rng = np.random.default_rng(0)
+    for shape in [(1, 1), (1, 67), (67, 1), (3, 17), (13, 33), (31, 15), (len(K), len(K))]:
+        rows, columns = (rng.permutation(len(K))[:size] for size in shape)
+        block = kernel.block(rows, columns, float64, RUN)
+        assert block.dtype == (np.float64 if float64 else np.float32)
+        assert_allclose(block, K[np.ix_(rows, columns)], rtol=0, atol=atol)
+
+
+@each_layout
+@pytest.mark.parametrize("name", KERNELS)
+def test_blocks(layout, name):
+    X = layout(131)
+    K = gram(X, X, **KERNELS[name])
+    for resident, float64, error in [
+        (True, False, 5e-6),
+        (False, False, 5e-6),
+        (True, True, 1e-13),
+    ]:
+        kernel = operator(X, **KERNELS[name], resident=resident)
+        assert_blocks_match(kernel, K, float64, error * np.abs(K).max())
+
+
+@pytest.mark.parametrize("degree", [0, 1, 2, 5, 8])
+def test_polynomial_degrees(degree):
+    X, settings = plain(70, 4), {"kernel": "poly", "degree": degree, "coef0": -0.5}
+    K = gram(X, X, **settings)
+    assert_blocks_match(operator(X, **settings), K, True, 1e-13 * np.abs(K).max())
+
+
+@pytest.mark.parametrize("name", [*RADIAL, "sigmoid"])
+@pytest.mark.parametrize("gamma", [0.0, 1e-9, 30.0, 1e4])
+def test_extreme_gamma(name, gamma):
+    X = plain(70, 3)
+    assert_blocks_match(operator(X, name, gamma), gram(X, X, name, gamma), True, 1e-11)
+
+
+@pytest.mark.parametrize("name", RADIAL)
+@pytest.mark.parametrize("layout", ["narrow", "centred sparse", "dense head"])
+@pytest.mark.parametrize("distance", [30, 300, 1e6])
+def test_far_apart_clusters(name, layout, distance):
+    """Float32 tiles lose digits here, which neither a fit nor a prediction may inherit."""
+    X, y = helpers.dense(LAYOUTS[layout](131)), np.arange(131) % 2
+    X[::3, 0] += distance
+    K = gram(X, X, name)
+    assert_blocks_match(operator(X, name), K, True, 1e-9)
+    model = SVC(C=10, **KERNELS[name]).fit(X, y)
+    exact = partial(gram, kernel=name)
+    check = svc_optimality(X, y, model.support_, model.dual_coef_, C=10, kernel=exact)
+    assert check.kkt_violation <= model.tol
+    scores = K[:, model.support_] @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(X), scores, rtol=0, atol=model.tol)
+
+
+@pytest.mark.parametrize("name", RADIAL)
+def test_far_from_the_origin(name):
+    X = plain(131, 7) + 1e7
+    assert_blocks_match(operator(X, name), gram(X, X, name), False, 5e-6)
+
+
+def assert_passes_match(kernel, K, count, cache_bytes):
+    vectors = np.random.default_rng(0).normal(size=(count, len(K)))
+    product, _ = kernel.timed_passes(vectors, cache_bytes, 2, RUN)
+    assert_allclose(product.reshape(count, -1), vectors @ K, atol=3e-6 * np.sqrt(len(K)))
+
+
+@each_layout
+def test_passes(layout):
+    X = layout(301)
+    kernel, K = operator(X), gram(X, X)
+    for cache_bytes in (0, 1 << 24):
+        assert_passes_match(kernel, K, 3, cache_bytes)
+
+
+@pytest.mark.parametrize("rows", [2, 15, 65, 257, 1103])
+@pytest.mark.parametrize("count", [1, 2, 5, 11])
+def test_passes_with_any_share_cached(rows, count):
+    X = plain(rows, 3)
+    kernel, K = operator(X), gram(X, X)
+    for cache_bytes in (0, rows * rows, 1 << 24):
+        assert_passes_match(kernel, K, count, cache_bytes)
+
+
+def test_external_kernels_read_the_chosen_rows():
+    X = plain(400, 3)
+    K, rows = gram(X, X), np.arange(399, 0, -3)
+    for kernel in (
+        _core.Kernel.precomputed(core_matrix(K), rows, RUN),
+        _core.Kernel.of_callable(lambda a, b: K[np.ix_(a, b)], rows, _core.Run(1)),
+    ):
+        assert kernel.size == len(rows)
+        assert_blocks_match(kernel, K[np.ix_(rows, rows)], True, 0)
+
+
+@each_layout
+@pytest.mark.parametrize("name", ["poly", *RADIAL])
+@pytest.mark.parametrize("tol", [1e-3, 1e-10])
+def test_prediction_is_the_kernel_expansion(layout, name, tol):
+    X = layout(131)
+    model = KLR(**KERNELS[name], tol=tol).fit(X[:97], np.arange(97) % 3)
+    K = gram(X, model.support_vectors_, **KERNELS[name])
+    scores = model.decision_function(X)
+    assert_allclose(scores, K @ model.dual_coef_.T + model.intercept_, 0, min(1e-3, 200 * tol))
+    assert_array_equal(model.decision_function(X[130:]), scores[130:])
+
+
+@pytest.mark.parametrize("name", RADIAL)
+@pytest.mark.parametrize("far", [1e3, 1e20, 1e100])
+def test_prediction_far_from_every_support_vector_is_the_intercept(name, far):
+    X, y = blobs()
+    model = SVC(**KERNELS[name]).fit(X, y)
+    assert_allclose(model.decision_function(X[:3] + far), model.intercept_[0], atol=1e-12)
+
+
+@each_estimator
+@pytest.mark.parametrize("rows", [3, 17, 65, 523])
+@pytest.mark.parametrize("tol", [1e-3, 1e-9])
+def test_solvers_on_ragged_sizes(make, rows, tol):
+    X, y = blobs(rows, 7)
+    assert_optimal(make(C=10, tol=tol).fit(X, y), X, y)

@@ -1,0 +1,85 @@
+"""The default thread count and cache size."""
+
+import os
+
+import pytest
+
+from fastklr import _resources
+
+MB, GB = 1 << 20, 1 << 30
+
+
+@pytest.fixture(autouse=True)
+def _eight_cores(monkeypatch):
+    monkeypatch.setattr(_resources, "_cores", lambda: 8)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
+@pytest.mark.parametrize(
+    ("n_jobs", "threads"), [(None, 8), (-1, 8), (-2, 7), (-99, 1), (3, 3), (20, 20), (10**9, 1024)]
+)
+def test_n_jobs(n_jobs, threads):
+    assert _resources.thread_count(n_jobs) == threads
+
+
+@pytest.mark.parametrize(
+    ("value", "threads"), [("2", 2), ("3,1", 3), (" 4 ", 4), ("99", 8), ("0", 8), ("", 8), ("x", 8)]
+)
+def test_omp_num_threads_limits_only_the_default(value, threads, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert _resources.thread_count(None) == threads
+    assert _resources.thread_count(5) == 5
+
+
+def test_affinity_limits_the_default(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5})
+    assert _resources.thread_count(None) == 2
+
+
+@pytest.mark.parametrize(("size", "expected"), [(200, 200 * MB), (0.5, MB // 2), (1e999, 2**60)])
+def test_cache_size_is_in_megabytes(size, expected):
+    assert _resources.cache_bytes(size, 1000) == expected
+
+
+@pytest.mark.parametrize(
+    ("available", "threads", "expected"), [(9 * GB, 8, 4 * GB), (9 * GB, 2, GB), (0, 8, MB)]
+)
+def test_automatic_cache_is_a_share_of_free_memory(available, threads, expected, monkeypatch):
+    monkeypatch.setattr(_resources, "_available_bytes", lambda: available)
+    monkeypatch.setenv("OMP_NUM_THREADS", str(threads))
+    assert _resources.cache_bytes("auto", 10**6) == expected
+
+
+@pytest.mark.parametrize(("headroom", "expected"), [([5000, 900], 900), ([-5], 0)])
+def test_free_memory_honours_the_tightest_cgroup(headroom, expected, monkeypatch):
+    monkeypatch.setattr(_resources, "_cgroup_headroom", lambda: headroom)
+    assert _resources._available_bytes() == expected
+
+
+def version_2(folder, limit):
+    statistics = "anon 7\ninactive_file 30\nactive_file 9"
+    files = {"memory.max": limit, "memory.current": 100, "memory.stat": statistics}
+    return {f"{folder}/{name}": content for name, content in files.items()}
+
+
+VERSION_1 = {
+    "memory/job/memory.limit_in_bytes": 1000,
+    "memory/job/memory.usage_in_bytes": 100,
+    "memory/job/memory.stat": "inactive_file 1\ntotal_inactive_file 30",
+}
+CGROUPS = {
+    "nested": ({"self": "0::/a/b"} | version_2("a/b", 1000) | version_2("a", 500), [930, 430]),
+    "unlimited": ({"self": "0::/a/b"} | version_2("a/b", "max") | version_2("a", 500), [430]),
+    "container": ({"self": "0::/not/mounted"} | version_2(".", 1000), [930]),
+    "version 1": ({"self": "5:cpu,cpuacct:/other\n4:memory:/job"} | VERSION_1, [930]),
+    "none": ({}, []),
+}
+
+
+@pytest.mark.parametrize(("files", "expected"), CGROUPS.values(), ids=CGROUPS)
+def test_cgroup_headroom(files, expected, tmp_path):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{content}\n")
+    assert list(_resources._cgroup_headroom(tmp_path / "self", tmp_path)) == expected
