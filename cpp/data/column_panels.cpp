@@ -33,13 +33,29 @@ InvertedIndex<T>::InvertedIndex(std::span<const PackedRow<T>> rows) {
 
 template <class T>
 void InvertedIndex<T>::add_matches(const PackedRow<T>& row, bool absolute, T* out) const {
+  // Looking up a batch first, without branches, lets its cache misses overlap.
+  constexpr size_t kBatch = 64;
+  struct Hit {
+    const Posting* begin;
+    const Posting* end;
+    size_t entry;
+  };
   const auto add_all = [&](const auto& pairing) {
-    for (size_t k = 0; k < row.rare; ++k) {
-      const Index feature = row.indices[k];
-      const T value = row.rare_values()[k];
-      const size_t b = bucket(feature);
-      for (const Posting& posting : std::span(&postings_[starts_[b]], starts_[b + 1] - starts_[b])) {
-        out[posting.column] += pairing(value, posting.value) * T(posting.feature == feature);
+    for (size_t first = 0; first < row.rare; first += kBatch) {
+      Hit hits[kBatch];
+      size_t count = 0;
+      for (size_t k = first; k < std::min<size_t>(first + kBatch, row.rare); ++k) {
+        const size_t b = bucket(row.indices[k]);
+        hits[count] = {postings_.data() + starts_[b], postings_.data() + starts_[b + 1], k};
+        prefetch(hits[count].begin);
+        count += starts_[b] != starts_[b + 1] ? 1 : 0;
+      }
+      for (const Hit& hit : std::span(hits, count)) {
+        const Index feature = row.indices[hit.entry];
+        const T factors[] = {0, row.rare_values()[hit.entry]};
+        for (const Posting* posting = hit.begin; posting != hit.end; ++posting) {
+          out[posting->column] += pairing(factors[posting->feature == feature ? 1 : 0], posting->value);
+        }
       }
     }
   };

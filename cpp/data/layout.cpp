@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/tune.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -79,7 +81,7 @@ Layout choose_layout(const Matrix& matrix, Indices rows, bool centre, bool allow
   double non_zeros = 0;
   double rare_cost = 0;
   for (size_t j = 0; j < densities.size(); ++j) {
-    if (densities[j] >= kFrequentDensity || medians[j] != 0) {
+    if (densities[j] >= TUNE(FREQ, kFrequentDensity) || medians[j] != 0) {
       layout.features.push_back(static_cast<Index>(j));
       non_zeros += densities[j];
     } else {

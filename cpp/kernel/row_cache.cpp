@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/tune.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -10,13 +12,26 @@ constexpr double kEntryCostWorthKeeping = 1.2;  // nanoseconds: several stores a
 constexpr size_t kChunkBytes = size_t{16} << 20U;
 constexpr size_t kBatch = 256;  // rows at a time; a multiple of the routines' summation group
 
+template <class T>
+void mirror_lower_triangle(T* values, size_t stride, size_t size, ThreadPool& pool) {
+  constexpr size_t kSide = 16;
+  std::vector<T*> rows(size);
+  for (size_t i = 0; i < size; ++i) rows[i] = values + i * stride;
+  pool.run_ranges(size, kSide, real(size) / 4, [&](size_t begin, size_t end) {
+    simd::routines<T>().transpose(&rows[begin], end - begin, begin, rows.data(), begin);
+    for (size_t i = begin; i < end; ++i) {
+      for (size_t j = begin; j < i; ++j) rows[j][i] = rows[i][j];
+    }
+  });
+}
+
 }  // namespace
 
 RowCache::RowCache(const KernelOperator& kernel, std::vector<Index> points, size_t budget_bytes)
     : kernel_(kernel),
       points_(std::move(points)),
       budget_bytes_(budget_bytes),
-      keeps_rows_(kernel.entry_cost() >= kEntryCostWorthKeeping) {}
+      keeps_rows_(kernel.entry_cost() >= TUNE(KEEP, kEntryCostWorthKeeping) || points_.size() < TUNE(KEEPN, 4096)) {}
 
 void RowCache::use_value_size(size_t bytes) {
   // An odd number of cache lines keeps the rows from sharing cache sets.
@@ -88,16 +103,23 @@ Vector RowCache::multiply(Indices targets, Indices sources, Values weights, Thre
   }
   use_value_size(sizeof(T));
   ++clock_;
+  size_t absent = sources.size();
   for (const Index point : sources) {
-    if (slot_of_[point] != kAbsent) slots_[slot_of_[point]].last_use = clock_;
+    if (slot_of_[point] == kAbsent) continue;
+    slots_[slot_of_[point]].last_use = clock_;
+    --absent;
   }
-  const std::vector<Index> admitted = admit(sources);
+  // Whole rows take a pass over all the data, however few they are. For a few targets they can
+  // wait until they are many.
+  const bool few_targets = targets.size() * TUNE(FEWT, 4) < points_.size();
+  const bool wait = few_targets && absent < TUNE(WAIT, 64);
+  const std::vector<Index> admitted = admit(wait ? Indices() : sources);
   std::vector<T*> fresh(admitted.size());
   std::ranges::transform(admitted, fresh.begin(), [&](Index point) { return row<T>(point); });
   compute_rows<T>(admitted, points_, fresh, pool);
 
   // Streaming a whole row beats picking from it, unless most of its cache lines are skipped.
-  const bool whole_rows = targets.size() * 12 > points_.size();
+  const bool whole_rows = !few_targets || (targets.size() * 12 > points_.size() && admitted.size() == absent);
   Vector out(whole_rows ? points_.size() : targets.size());
   for (size_t first = 0; first < sources.size(); first += kBatch) {
     const size_t count = std::min(kBatch, sources.size() - first);
@@ -147,7 +169,7 @@ void RowCache::add_batch(Indices targets, bool whole_rows, Indices sources, Valu
 template <class T>
 void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool) {
   const std::vector<Index> rows = gather(points_, set);
-  if (!keeps_rows_) {
+  if (kernel_.entry_cost() < TUNE(KEEP, kEntryCostWorthKeeping)) {
     fill_block(kernel_, rows, rows, out, stride, pool);
     return;
   }
@@ -161,7 +183,9 @@ void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool)
       std::fill(out + i * stride + set.size(), out + i * stride + simd::padded(set.size()), T{0});
       const T* kept = row<T>(set[i]);
       if (kept == nullptr) continue;
-      for (size_t j = 0; j < set.size(); ++j) out[i * stride + j] = kept[set[j]];
+      // Only the lower half is fetched from memory, with the columns of the absent rows.
+      for (size_t j = 0; j <= i; ++j) out[i * stride + j] = kept[set[j]];
+      for (auto j = std::ranges::upper_bound(absent, i); j != absent.end(); ++j) out[i * stride + *j] = kept[set[*j]];
     }
   });
   // An absent row's entries stand in the kept rows too, except those among the absent.
@@ -169,15 +193,12 @@ void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool)
   const size_t corner_stride = simd::padded(absent.size());
   Buffer<T> corner(absent.size() * corner_stride);
   fill_block(kernel_, absent_rows, absent_rows, corner.data(), corner_stride, pool);
-  for (size_t j = 0; j < set.size(); ++j) {
-    if (slot_of_[set[j]] == kAbsent) continue;
-    for (const Index i : absent) out[i * stride + j] = out[j * stride + i];
-  }
   for (size_t a = 0; a < absent.size(); ++a) {
-    for (size_t b = 0; b < absent.size(); ++b) {
-      out[absent[a] * stride + absent[b]] = corner[a * corner_stride + b];
-    }
+    T* line = out + absent[a] * stride;
+    for (size_t j = 0; j < absent[a]; ++j) line[j] = out[j * stride + absent[a]];
+    for (size_t b = 0; b <= a; ++b) line[absent[b]] = corner[a * corner_stride + b];
   }
+  mirror_lower_triangle(out, stride, set.size(), pool);
 }
 
 template Vector RowCache::multiply<float>(Indices, Indices, Values, ThreadPool&);

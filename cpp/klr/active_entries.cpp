@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
+
+#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
@@ -13,40 +16,49 @@ constexpr double kLargestShareLeftOut = 0.03;
 /// Histogram bins are half an octave wide: a float32's exponent and first mantissa bit.
 size_t bin_of(double weight) { return std::bit_cast<std::uint32_t>(static_cast<float>(weight)) >> 22U; }
 
-std::vector<Index> likeliest_classes(const LogisticLoss& loss, const LossState& state) {
-  std::vector<Index> likeliest(loss.rows());
-  Vector best(loss.rows());
-  for (Index c = 0; c < loss.classes(); ++c) {
-    for (size_t i = 0; i < loss.rows(); ++i) {
-      const double probability = state.probabilities[c * loss.rows() + i];
-      likeliest[i] = probability > best[i] ? c : likeliest[i];
-      best[i] = std::max(best[i], probability);
+std::vector<Index> heaviest_outputs(Values weights, size_t outputs) {
+  const size_t rows = weights.size() / outputs;
+  std::vector<Index> heaviest(rows);
+  Vector best(rows);
+  for (Index o = 0; o < outputs; ++o) {
+    for (size_t i = 0; i < rows; ++i) {
+      heaviest[i] = weights[o * rows + i] > best[i] ? o : heaviest[i];
+      best[i] = std::max(best[i], weights[o * rows + i]);
     }
   }
-  return likeliest;
+  return heaviest;
 }
 
 }  // namespace
 
-Entries select_entries(const LogisticLoss& loss, const LossState& state, double allowed_total,
-                       double allowed_weight) {
-  const size_t rows = loss.rows();
-  const size_t outputs = loss.outputs();
-  const std::vector<Index> likeliest = outputs > 1 ? likeliest_classes(loss, state) : std::vector<Index>(rows, 1);
+Vector step_weights(const LogisticLoss& loss, const LossState& state, Values residual) {
+  Vector weights = loss.hessian_weights(state);
+  for (size_t first = 0; first < weights.size(); first += loss.rows()) {
+    for (size_t i = 0; i < loss.rows(); ++i) {
+      const double distance = std::min(std::abs(residual[first + i]), loss.costs()[i]);
+      weights[first + i] = std::max(weights[first + i], TUNE(KAPPA, 0.25) * distance);
+    }
+  }
+  return weights;
+}
+
+Entries select_entries(Values weights, size_t outputs, double allowed_total, double allowed_weight) {
+  const size_t rows = weights.size() / outputs;
+  const std::vector<Index> heaviest = outputs > 1 ? heaviest_outputs(weights, outputs) : std::vector<Index>(rows, 1);
   std::vector<std::uint8_t> chosen(outputs * rows);
   for (size_t o = 0; o < outputs; ++o) {
-    const auto weight = [&](size_t i) { return likeliest[i] == o ? 0 : loss.hessian_weight(state, o, i); };
+    const auto weight = [&](size_t i) { return heaviest[i] == o ? 0 : weights[o * rows + i]; };
     Vector histogram(1024);
     for (size_t i = 0; i < rows; ++i) histogram[bin_of(weight(i))] += weight(i);
-    double allowance = std::min(allowed_total, kLargestShareLeftOut * sum(histogram));
+    double allowance = std::min(allowed_total, TUNE(SHARE, kLargestShareLeftOut) * sum(histogram));
     size_t first_bin = 0;
     for (; first_bin < bin_of(allowed_weight) && histogram[first_bin] < allowance; ++first_bin) {
       allowance -= histogram[first_bin];
     }
     for (size_t i = 0; i < rows; ++i) {
-      if (likeliest[i] == o || bin_of(weight(i)) < first_bin) continue;
+      if (heaviest[i] == o || bin_of(weight(i)) < first_bin) continue;
       chosen[o * rows + i] = 1;
-      if (outputs > 1) chosen[likeliest[i] * rows + i] = 1;
+      if (outputs > 1) chosen[heaviest[i] * rows + i] = 1;
     }
   }
   Entries entries{rows, {0}, {}};

@@ -7,7 +7,6 @@
 #include "kernel/pivoted_cholesky.hpp"
 #include "klr/active_entries.hpp"
 #include "klr/dual_gap.hpp"
-#include "klr/preconditioner.hpp"
 #include "newton/conjugate_gradient.hpp"
 #include "runtime/tune.hpp"
 
@@ -15,6 +14,7 @@ namespace fastklr {
 namespace {
 
 constexpr size_t kMaxCgSteps = 300;
+constexpr size_t kPlanningBytes = size_t{2} << 30U;
 constexpr size_t kProbeRows = 48;
 constexpr double kCheapRefresh = 2e5;  // nanoseconds
 
@@ -53,13 +53,19 @@ ExactProblem::ExactProblem(const KlrContext& context, Indices points, const Logi
   }
   // Rounding K perturbs the system I + W^½KW^½ by a random matrix of about this norm.
   const double noise = 3e-8 * std::sqrt(dot(loss.costs(), loss.costs())) * context.kernel.largest_entry();
-  use_precision(!context.kernel.allows_float32() || noise > TUNE(F32NOISE, 0.1) || noise < 1e-20);
+  use_precision(context.reproducible || !context.kernel.allows_float32() || noise > TUNE(F32NOISE, 0.1) || noise < 1e-20);
+}
+
+/// Plans assume no more memory than a fixed amount, so that they do not vary with what is free.
+size_t ExactProblem::planning_bytes() const {
+  return context_.reproducible ? kPlanningBytes / 4 : std::min(context_.cache_bytes, kPlanningBytes);
 }
 
 void ExactProblem::use_precision(bool float64) {
   float64_ = float64;
+  plan_ = {};
   gram_.reset();
-  gram_ = make_gram_products(context_.kernel, points_, loss_.outputs(), float64, context_.cache_bytes,
+  gram_ = make_gram_products(context_.kernel, points_, loss_.outputs(), float64, {context_.cache_bytes, planning_bytes()},
                              passes_, context_.pool);
 }
 
@@ -99,15 +105,45 @@ double ExactProblem::duality_gap(const LossState& state) {
   return coefficient_gap(loss_, state, coefficients_, feature_norms_, context_.intercept, context_.pool);
 }
 
+bool ExactProblem::plan_suits(Values weights) const {
+  if (!plan_.preconditioner) return false;
+  double change = 0;
+  double total = 0;
+  for (size_t e = 0; e < weights.size(); ++e) {
+    // A softmax weight near the row's cost is that of a sure class, which has no curvature.
+    const double weight = loss_.outputs() > 1 ? std::min(weights[e], std::abs(loss_.costs()[e % loss_.rows()] - weights[e])) : weights[e];
+    change += std::abs(weights[e] - plan_.weights[e]);
+    total += weight;
+  }
+  return change < (plan_.entries.is_all() ? TUNE(REUSE, 0.3) : TUNE(REUSE2, 0.15)) * total;
+}
+
+void ExactProblem::make_plan(Vector weights) {
+  plan_ = {};
+  plan_.weights = std::move(weights);
+  choose_entries();
+  const Entries& entries = plan_.entries;
+  gram_->activate(plan_.on_squares ? &entries : nullptr);
+  const PreconditionerBudget budget{
+      .product_cost = plan_.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
+      .bytes = std::clamp(planning_bytes() / 3, size_t{32} << 20U, size_t{512} << 20U),
+      .float64 = float64_,
+      .seed = scramble(context_.seed + ++plans_)};
+  const Curvature curvature(entries, entries.pick(plan_.weights), context_.intercept);
+  plan_.preconditioner = make_preconditioner(context_.kernel, points_, curvature, budget, context_.lapack, context_.pool);
+}
+
 /// Leaving entries out makes CG's products cheaper, at the price of two more whole ones.
-ExactProblem::Plan ExactProblem::plan_step(const LossState& state) const {
-  Entries entries = select_entries(loss_, state, leniency_ * TUNE(TAU, 0.3) / typical_entry_,
-                                   leniency_ * TUNE(WMAX, 0.05) / context_.kernel.largest_entry());
+void ExactProblem::choose_entries() {
+  Entries& entries = plan_.entries;
+  entries = select_entries(plan_.weights, loss_.outputs(), leniency_ * TUNE(TAU, 3) / typical_entry_,
+                           leniency_ * TUNE(WMAX, 0.3) / context_.kernel.largest_entry());
   const double whole = gram_->whole_cost();
-  const double on_squares = 1.7 * whole + gram_->activation_cost(entries) + expected_cg_steps_ * gram_->active_cost(entries);
-  if (on_squares < expected_cg_steps_ * whole) return {std::move(entries), true};
-  if (loss_.outputs() > 1 && 2 * entries.size() < coefficients_.size()) return {std::move(entries), false};
-  return {Entries::all(loss_.outputs(), loss_.rows()), false};
+  const double on_squares = TUNE(SQ, 2) * whole + gram_->activation_cost(entries) / 2 + expected_cg_steps_ * gram_->active_cost(entries);
+  plan_.on_squares = on_squares < expected_cg_steps_ * whole * (loss_.outputs() > 1 ? TUNE(MULTI, 1.5) : 1);
+  if (!plan_.on_squares && (loss_.outputs() == 1 || TUNE(HALF, 2) * entries.size() > coefficients_.size())) {
+    entries = Entries::all(loss_.outputs(), loss_.rows());
+  }
 }
 
 /// The part of the step that needs no solve: r off the active entries, and on them as much as
@@ -138,18 +174,21 @@ Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) c
 
 NewtonDirection ExactProblem::direction(const LossState& state, double gap, double forcing, double enough) {
   double t0 = context_.pool.monitor().elapsed_seconds(); auto lap = [&](const char* n) { if (!TUNE(TRACE, 0)) return; double t = context_.pool.monitor().elapsed_seconds(); fprintf(stderr, " %s %.1f", n, (t - t0) * 1e3); t0 = t; };
-  const Plan plan = plan_step(state);
-  const Entries& entries = plan.entries;
-  const Curvature curvature(entries, loss_.hessian_weights(state, entries), context_.intercept);
   Vector residual(coefficients_.size());
   for (size_t i = 0; i < residual.size(); ++i) residual[i] = -(coefficients_[i] + state.gradient[i]);
+  const Vector weights = step_weights(loss_, state, residual);
+  lap("plan");
+  if (!plan_suits(weights)) make_plan(weights);
+  lap("precond");
+  const Plan& plan = plan_;
+  const Entries& entries = plan.entries;
+  const Curvature curvature(entries, entries.pick(weights), context_.intercept);
 
   Vector right_side = entries.pick(residual);
   Vector product(residual.size());  // K · step, kept while CG multiplies by the whole matrix
   step_ = entries.is_all() ? Vector(residual.size()) : step_outside(curvature, residual);
   add_scaled(-1, entries.pick(step_), right_side);
   right_side = divided(std::move(right_side), curvature.weights());
-  lap("plan");
   if (plan.on_squares) {
     add_scaled(-1, gram_->multiply_into(entries, step_), right_side);
   } else if (!entries.is_all()) {
@@ -157,16 +196,7 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
     add_scaled(-1, entries.pick(product), right_side);
   }
   lap("into");
-  gram_->activate(plan.on_squares ? &entries : nullptr);
-  lap("activate");
 
-  const PreconditionerBudget budget{
-      .product_cost = plan.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
-      .bytes = std::clamp(context_.cache_bytes / 3, size_t{32} << 20U, size_t{512} << 20U),
-      .float64 = float64_,
-      .seed = scramble(context_.seed + ++directions_)};
-  const auto preconditioner = make_preconditioner(context_.kernel, points_, curvature, budget, context_.lapack, context_.pool);
-  lap("precond");
   Vector whole_product;
   const auto multiply_system = [&](Values values) {
     if (!plan.on_squares) {
@@ -178,7 +208,7 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
     for (size_t e = 0; e < out.size(); ++e) out[e] += values[e] / curvature.weights()[e];
     return out;
   };
-  const auto precondition = [&](Values values) { return preconditioner->apply(values); };
+  const auto precondition = [&](Values values) { return plan.preconditioner->apply(values); };
 
   ConjugateGradient cg(std::move(right_side));
   const auto remaining_gap = [&] { return dot(cg.residual(), curvature.apply_centred(cg.residual())) / 2; };
@@ -199,14 +229,15 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
   if (plan.on_squares) product = gram_->multiply_whole(step_);
   lap("whole");
   if (TUNE(TRACE, 0)) fprintf(stderr, " | entries %zu squares %d cg %zu f64 %d", entries.size(), plan.on_squares, steps, float64_);
-  return describe_step(std::move(product), std::min(error, gap / 8));
+  return describe_step(std::move(product), std::clamp(error, gap * TUNE(INDIFF, 0.002), gap / 8));
 }
 
 NewtonDirection ExactProblem::describe_step(Vector product, double error) const {
   const double slope = dot(coefficients_, product);
   const double curvature = dot(step_, product);
   add_intercepts(intercept_step_, 1, product);
-  return {std::move(product), slope, curvature, error};
+  // A step of 2 or more would magnify the coefficients' error in the kernel's null space.
+  return {std::move(product), slope, curvature, error, TUNE(MAXSTEP, 1.8)};
 }
 
 void ExactProblem::advance(const NewtonDirection& direction, double step) {
@@ -214,7 +245,8 @@ void ExactProblem::advance(const NewtonDirection& direction, double step) {
   add_scaled(step, intercept_step_, intercepts_);
   add_scaled(step, direction.scores, scores_);
   scores_are_exact_ = false;
-  if (step < TUNE(BADSTEP, 0.3)) leniency_ /= 4;
+  leniency_ = step < TUNE(BADSTEP, 0.3) ? leniency_ / 4 : std::min(2 * leniency_, 1.0);
+  if (step < TUNE(BADSTEP, 0.3)) plan_.preconditioner.reset();
 }
 
 RoundingError ExactProblem::rounding_error(const LossState& state) {
@@ -229,7 +261,7 @@ RoundingError ExactProblem::rounding_error(const LossState& state) {
     scales[i] = square(context_.kernel.rounding_scale(points_[i]));
     weights[i] *= scales[i];
   }
-  const std::vector<Index> probes = draw_by_weight(weights, kProbeRows, context_.seed + directions_);
+  const std::vector<Index> probes = draw_by_weight(weights, kProbeRows, context_.seed + plans_);
   const Vector exact = multiply<double>(context_.kernel, gather(points_, probes), points_, coefficients_, loss_.outputs(), context_.pool);
   double variance = 0;
   double spread = 0;
@@ -241,7 +273,7 @@ RoundingError ExactProblem::rounding_error(const LossState& state) {
     for (size_t i = 0; i < rows; ++i) spread += square(coefficients_[o * rows + i]) * scales[i];
   }
   constexpr double kSafety = 4;
-  return {kSafety * variance * sum(weights) / 2, std::sqrt(variance * spread) / 2};
+  return {kSafety * variance * sum(weights) / 2, std::sqrt(variance * spread) / 2 + (float64_ ? 0 : 1e-7 * penalty())};
 }
 
 void ExactProblem::refresh() {

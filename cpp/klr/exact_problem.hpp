@@ -4,6 +4,7 @@
 
 #include "klr/gram_products.hpp"
 #include "klr/klr.hpp"
+#include "klr/preconditioner.hpp"
 
 namespace fastklr {
 
@@ -32,13 +33,19 @@ class ExactProblem final : public NewtonProblem {
   bool raise_precision() override;
 
  private:
+  /// How CG runs. It serves until the Hessian weights have changed much.
   struct Plan {
+    Vector weights;
     Entries entries;
-    bool on_squares;  ///< whether CG multiplies by the active squares, or by the whole matrix
+    bool on_squares = false;  ///< whether CG multiplies by the active squares or the whole matrix
+    std::unique_ptr<Preconditioner> preconditioner;
   };
 
+  size_t planning_bytes() const;
   void use_precision(bool float64);
-  Plan plan_step(const LossState& state) const;
+  bool plan_suits(Values weights) const;
+  void make_plan(Vector weights);
+  void choose_entries();
   Vector step_outside(const Curvature& curvature, Values residual) const;
   NewtonDirection describe_step(Vector product, double error) const;
 
@@ -49,6 +56,7 @@ class ExactProblem final : public NewtonProblem {
   double typical_entry_;
   bool float64_ = false;
   std::unique_ptr<GramProducts> gram_;
+  Plan plan_;
 
   Vector coefficients_;
   Vector intercepts_;
@@ -59,7 +67,7 @@ class ExactProblem final : public NewtonProblem {
   Vector intercept_step_;
   double leniency_ = 1;  // scales how much curvature a step may ignore
   double expected_cg_steps_ = 3;
-  size_t directions_ = 0;
+  size_t plans_ = 0;
   double passes_ = 0;
 };
 

@@ -19,23 +19,20 @@ constexpr double kCostWorthStoringWhole = 0.45;
 constexpr double kCostWorthStoringActive = 0.25;
 constexpr size_t kAlwaysStoredBytes = size_t{24} << 20U;
 
-/// Plans assume no more memory than this, so that they do not vary with what happens to be free.
-constexpr size_t kPlanningBytes = size_t{2} << 30U;
-
 template <class T>
 class CachedGram final : public GramProducts {
  public:
-  CachedGram(const KernelOperator& kernel, Indices points, size_t outputs, size_t budget_bytes,
+  CachedGram(const KernelOperator& kernel, Indices points, size_t outputs, CacheBudget budget,
              double& passes, ThreadPool& pool)
       : kernel_(kernel),
         outputs_(outputs),
-        budget_(budget_bytes / sizeof(T)),
+        planned_storage_(real(budget.planned_bytes / sizeof(T))),
         passes_(passes),
         pool_(pool),
         whole_(kernel, {points.begin(), points.end()}),
         whole_size_(wanted_storage(whole_.full_size(), TUNE(STOREW, kCostWorthStoringWhole))) {
     // Pages are touched only as blocks are stored.
-    storage_.require(std::min(budget_, whole_size_ + whole_.full_size() * std::min<size_t>(outputs, 3)));
+    storage_.require(std::min(budget.bytes / sizeof(T), whole_size_ + whole_.full_size() * std::min<size_t>(outputs, 3)));
     activate(nullptr);
   }
 
@@ -95,7 +92,7 @@ class CachedGram final : public GramProducts {
   }
 
   double activation_cost(const Entries& entries) const override {
-    const bool copied = triangle(rows()) + active_size(entries) < planned_storage();
+    const bool copied = triangle(rows()) + active_size(entries) < planned_storage_;
     return active_size(entries) * (copied ? std::min(compute_cost(), 2 * kCopyCost) : compute_cost());
   }
 
@@ -113,14 +110,13 @@ class CachedGram final : public GramProducts {
   size_t rows() const { return whole_.points().size(); }
   double share(double size) const { return size / triangle(kernel_.size()); }
   double compute_cost() const { return kWidth * kernel_.entry_cost(); }
-  double planned_storage() const { return real(std::min(budget_, kPlanningBytes / sizeof(T))); }
 
   size_t wanted_storage(size_t size, double worthwhile_cost) const {
     return kernel_.entry_cost() > worthwhile_cost || size * sizeof(T) < kAlwaysStoredBytes ? size : 0;
   }
 
   double sweep_cost(double size, bool stores) const {
-    const double stored = stores ? std::min(size, planned_storage()) : 0;
+    const double stored = stores ? std::min(size, planned_storage_) : 0;
     return stored * kWidth * kReadCost + (size - stored) * (compute_cost() + kOutputCost);
   }
 
@@ -132,7 +128,7 @@ class CachedGram final : public GramProducts {
 
   const KernelOperator& kernel_;
   size_t outputs_;
-  size_t budget_;
+  double planned_storage_;
   double& passes_;
   ThreadPool& pool_;
   BlockCache<T> whole_;
@@ -145,10 +141,10 @@ class CachedGram final : public GramProducts {
 }  // namespace
 
 std::unique_ptr<GramProducts> make_gram_products(const KernelOperator& kernel, Indices points,
-                                                 size_t outputs, bool float64, size_t budget_bytes,
+                                                 size_t outputs, bool float64, CacheBudget budget,
                                                  double& passes, ThreadPool& pool) {
-  if (float64) return std::make_unique<CachedGram<double>>(kernel, points, outputs, budget_bytes, passes, pool);
-  return std::make_unique<CachedGram<float>>(kernel, points, outputs, budget_bytes, passes, pool);
+  if (float64) return std::make_unique<CachedGram<double>>(kernel, points, outputs, budget, passes, pool);
+  return std::make_unique<CachedGram<float>>(kernel, points, outputs, budget, passes, pool);
 }
 
 }  // namespace fastklr

@@ -27,15 +27,20 @@ class GramProducts {
   /// Each output's square times its part of a vector over the active entries.
   virtual Vector multiply_active(Values values) = 0;
 
-  /// Estimates in nanoseconds, which depend on the budget only where that is small.
+  /// Estimates in nanoseconds.
   virtual double whole_cost() const = 0;
   virtual double active_cost(const Entries& entries) const = 0;
   virtual double activation_cost(const Entries& entries) const = 0;
 };
 
+struct CacheBudget {
+  size_t bytes;
+  size_t planned_bytes;  ///< what the cost estimates assume
+};
+
 /// `passes` is increased by the entries used, in units of the whole triangle.
 std::unique_ptr<GramProducts> make_gram_products(const KernelOperator& kernel, Indices points,
-                                                 size_t outputs, bool float64, size_t budget_bytes,
+                                                 size_t outputs, bool float64, CacheBudget budget,
                                                  double& passes, ThreadPool& pool);
 
 }  // namespace fastklr

@@ -1,6 +1,8 @@
 #include "klr/klr.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 #include "klr/exact_problem.hpp"
 #include "klr/nystrom_problem.hpp"
@@ -17,10 +19,17 @@ constexpr size_t kLargestLandmarkPilot = 40000;
 // shape of f and would cost as much as the later ones.
 const NewtonOptions kPilotOptions{.tolerance = TUNE(ROUGH, 0.03), .max_steps = 20, .certify = false, .progress_share = 0};
 
+/// If time runs out on the way from the pilot, the pilot is the result, provided it `qualifies`.
 template <class Problem>
-KlrModel solve_from(Problem& problem, const KlrModel& pilot, const LogisticLoss& loss,
+KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies, const LogisticLoss& loss,
                     const NewtonOptions& options, ThreadPool& pool) {
-  if (!pilot.expansion.support.empty()) problem.start_from(pilot.expansion);
+  try {
+    std::optional<Monitor::TimeLimitScope> scope;
+    if (qualifies) scope.emplace(pool.monitor());
+    if (!pilot.expansion.support.empty()) problem.start_from(pilot.expansion);
+  } catch (const OutOfTime&) {
+    return {pilot.expansion, {std::nan(""), 1, 0, Stop::time_limit}, pilot.passes};
+  }
   const NewtonSummary summary = minimise(problem, loss, options, pool);
   return {problem.expansion(), summary, pilot.passes + problem.passes()};
 }
@@ -32,11 +41,13 @@ KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indic
     pilot = fit_on_landmarks(context, basis, gather(points, sample.rows), sample.loss, pilot, kPilotOptions);
   }
   NystromProblem problem(context, basis, points, loss, options.certify);
-  return solve_from(problem, pilot, loss, options, context.pool);
+  const bool small_enough = pilot.expansion.support.size() <= basis.size();
+  return solve_from(problem, pilot, small_enough, loss, options, context.pool);
 }
 
-KlrExpansion landmark_pilot(const KlrContext& context, const LogisticLoss& loss, size_t components) {
-  const size_t wanted = std::clamp<size_t>(TUNE(LPILOT, 5) * components, kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
+KlrExpansion landmark_pilot(KlrContext context, const LogisticLoss& loss, size_t components) {
+  context.reproducible = true;  // other landmarks would be another model
+  const size_t wanted = std::clamp<size_t>(TUNE(LPILOT, 4) * components, kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
   const Subsample sample = thin_rows(loss, std::min(wanted, loss.rows()), 0.5);
   try {
     return fit_exact_klr(context, sample.rows, sample.loss, {}, kPilotOptions).expansion;
@@ -55,7 +66,7 @@ KlrModel fit_exact_klr(const KlrContext& context, Indices points, const Logistic
     pilot = fit_exact_klr(context, gather(points, sample.rows), sample.loss, {}, kPilotOptions);
   }
   ExactProblem problem(context, points, loss);
-  return solve_from(problem, pilot, loss, options, context.pool);
+  return solve_from(problem, pilot, true, loss, options, context.pool);
 }
 
 KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, size_t components,

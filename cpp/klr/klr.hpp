@@ -29,7 +29,7 @@ struct KlrExpansion {
 
 struct KlrModel {
   KlrExpansion expansion;
-  NewtonSummary summary;
+  NewtonSummary summary;  ///< its objective is NaN if time ran out before a pass over all rows
   double passes = 0;  ///< kernel entries used, in units of the model's whole matrix
 };
 
@@ -41,6 +41,9 @@ struct KlrContext {
   bool intercept;
   size_t cache_bytes;
   std::uint64_t seed;
+
+  /// Keeps even a rough solution the same, to many digits, whatever the cache or the CPU.
+  bool reproducible = false;
 };
 
 /// The exact model on the kernel's rows `points`, in increasing order and with a row of `loss`

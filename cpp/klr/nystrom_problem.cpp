@@ -153,7 +153,7 @@ NewtonDirection NystromProblem::describe_step() {
   Vector scores = features().multiply(step_, loss_.outputs());
   add_intercepts(intercept_step_, 1, scores);
   const Vector product = basis_.multiply(step_);
-  return {std::move(scores), dot(coefficients_, product), dot(step_, product), 0};
+  return {std::move(scores), dot(coefficients_, product), dot(step_, product), 0, 4};
 }
 
 void NystromProblem::advance(const NewtonDirection& direction, double step) {
@@ -172,7 +172,7 @@ void NystromProblem::settle_intercepts() {
   const Entries entries = Entries::all(loss_.outputs(), context_.intercept ? loss_.rows() : 0);
   for (int i = 0; i < 30 && context_.intercept; ++i) {
     const LossState state = loss_.evaluate(scores_, context_.pool);
-    const Curvature curvature(entries, loss_.hessian_weights(state, entries), true);
+    const Curvature curvature(entries, loss_.hessian_weights(state), true);
     const Vector slopes = curvature.totals(state.gradient);
     if (std::sqrt(dot(slopes, slopes)) < (exact_ ? 1e-11 : 1e-6) * state.value) return;
     const Vector step = curvature.solve_intercepts(slopes);

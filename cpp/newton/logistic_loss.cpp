@@ -130,13 +130,12 @@ LinePoint LogisticLoss::along(Values scores, Values direction, double step, Thre
   return sum_over_chunks(scores, direction, step, differentiate, pool);
 }
 
-Vector LogisticLoss::hessian_weights(const LossState& state, const Entries& entries) const {
-  Vector weights(entries.size());
+Vector LogisticLoss::hessian_weights(const LossState& state) const {
+  Vector weights(outputs() * rows());
   const double floor = 1e-9 * state.value / sum(costs_);
-  for (size_t o = 0; o < entries.outputs(); ++o) {
-    for (size_t e = entries.starts[o]; e < entries.starts[o + 1]; ++e) {
-      const Index row = entries.rows[e];
-      weights[e] = std::max(hessian_weight(state, o, row), floor * costs_[row] + 1e-200);
+  for (size_t o = 0; o < outputs(); ++o) {
+    for (size_t i = 0; i < rows(); ++i) {
+      weights[o * rows() + i] = std::max(hessian_weight(state, o, i), floor * costs_[i] + 1e-280);
     }
   }
   return weights;

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "newton/curvature.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace fastklr {
@@ -45,8 +44,8 @@ class LogisticLoss {
     return classes_ == 2 ? weight * state.probabilities[rows() + row] : weight;
   }
 
-  /// The same for some entries, kept above a floor so that they can be inverted.
-  Vector hessian_weights(const LossState& state, const Entries& entries) const;
+  /// The same for all outputs and rows, kept above a floor so that they can be inverted.
+  Vector hessian_weights(const LossState& state) const;
 
   /// The trace of each row's Hessian.
   Vector hessian_traces(const LossState& state) const;

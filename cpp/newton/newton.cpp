@@ -44,8 +44,9 @@ class Newton {
       pool_.monitor().report(options_.progress_share * logarithmic_progress(summary_.objective, gap_, target));
       if (TUNE(TRACE, 0)) fprintf(stderr, "obj %.10g gap %.3g t %.1f\n", summary_.objective, gap_ / summary_.objective, pool_.monitor().elapsed_seconds() * 1e3);
 
+      const bool settled = summary_.steps > 0 && previous - summary_.objective < TUNE(SETTLE, 5) * target;
+      if (!options_.certify && (gap_ <= target || settled)) return Stop::converged;
       if (gap_ <= target) {
-        if (!options_.certify) return Stop::converged;
         const RoundingError error = problem_.rounding_error(state);
         if (TUNE(TRACE, 0)) fprintf(stderr, "rounding gap %.3g obj %.3g\n", error.gap / target, error.objective / target);
         gap_ = square(std::sqrt(gap_) + std::sqrt(error.gap));
@@ -66,7 +67,7 @@ class Newton {
 
   void take_step(const LossState& state, double target) {
     const double relative_gap = gap_ / summary_.objective;
-    const double forcing = caution_ * std::min(TUNE(ETA, 0.02), TUNE(ETA2, 0.3) * std::pow(relative_gap, TUNE(ETAP, 0.5)));
+    const double forcing = caution_ * std::min(options_.certify ? TUNE(ETA, 0.02) : TUNE(ETAPILOT, 0.05), TUNE(ETA2, 0.3) * std::pow(relative_gap, TUNE(ETAP, 0.5)));
     const NewtonDirection direction = problem_.direction(state, gap_, forcing, caution_ * target / 3);
     const double step = search_line(problem_, loss_, state, direction, pool_);
     if (TUNE(TRACE, 0)) fprintf(stderr, "   step %.3g\n", step);
@@ -128,16 +129,19 @@ double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const
                      point.slope + slope, point.curvature + direction.penalty_curvature};
   };
   LinePoint point = change_at(1);
-  // An ill-conditioned kernel lets the objective settle before the coefficients do. The full
-  // step then changes it by less than the direction's own error, and still closes the gap.
-  if (std::abs(point.value) <= 2 * direction.error + 1e-14 * state.value) return 1;
+  // The objective cannot see coefficients in the kernel's null space, and only the full step
+  // settles them. So that is taken unless another is better by more than the direction's error.
+  if (point.value <= 2 * direction.error + 1e-14 * state.value &&
+      square(point.slope) <= 2 * point.curvature * (direction.error + 1e-14 * state.value)) {
+    return 1;
+  }
   const double first_slope = direction.penalty_slope + dot(state.gradient, direction.scores);
   if (!(first_slope < 0)) return 0;
 
   double low = 0;
-  double high = TUNE(MAXSTEP, 8);
+  double high = direction.longest_step;
   double step = 1;
-  for (int i = 0; i < kMaxLineSteps && low < 0.99 * high; ++i) {
+  for (int i = 0; i < kMaxLineSteps && low < 0.9 * high; ++i) {
     if (point.value < 0 && std::abs(point.slope) <= -TUNE(WOLFE, 0.1) * first_slope) return step;
     (point.slope < 0 ? low : high) = step;
     step -= point.slope / point.curvature;

@@ -13,6 +13,7 @@ struct NewtonDirection {
   double penalty_slope;      ///< ⟨w, d⟩
   double penalty_curvature;  ///< ‖d‖²
   double error;              ///< by how much it may miss the minimum of the quadratic model
+  double longest_step;
 };
 
 /// How far rounding may have moved a duality gap, in units of the objective.
@@ -54,7 +55,9 @@ class NewtonProblem {
 struct NewtonOptions {
   double tolerance = 1e-6;  ///< on the gap, relative to the optimal objective
   size_t max_steps = 200;
-  bool certify = true;  ///< whether the tolerance must survive a float64 check
+
+  /// Whether the result must be certified. If not, the last decrease may stand in for the gap.
+  bool certify = true;
   double progress_share = 1;
 };
 

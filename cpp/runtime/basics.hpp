@@ -73,6 +73,12 @@ inline void add_scaled(double factor, Values values, std::span<double> out) {
   for (size_t i = 0; i < values.size(); ++i) out[i] += factor * values[i];
 }
 
+inline void prefetch([[maybe_unused]] const void* address) {
+#ifdef __GNUC__
+  __builtin_prefetch(address);
+#endif
+}
+
 /// SplitMix64's finaliser: a bijection that scrambles every bit.
 constexpr std::uint64_t scramble(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9ULL;

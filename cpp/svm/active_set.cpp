@@ -67,17 +67,39 @@ size_t ActiveSet::assign(Indices variables, Values coefficients) {
   return moved.size();
 }
 
-void ActiveSet::shrink(const Extremes& limits) {
+void ActiveSet::shrink(const Extremes& limits, double review_below) {
   const auto settled = [&](Index v) {
     return freedom_[v] != kFree && rise_urge(v) < limits.lowest && -fall_urge(v) > limits.highest;
   };
   const std::vector<Index> sample = gather(active_, spaced_indices(active_.size(), 128));
   if (static_cast<double>(std::ranges::count_if(sample, settled)) < TUNE(SHRINK_SHARE, 0.3) * real(sample.size())) return;
-  Layer& layer = layers_.emplace_back();
-  std::vector<Index> kept;
-  for (const Index variable : active_) (settled(variable) ? layer.dropped : kept).push_back(variable);
-  active_ = std::move(kept);
-  layer.kept_coefficients = gather(state_.coefficients, active_);
+  set_aside(settled, review_below);
+}
+
+void ActiveSet::thin(size_t stride, double review_below) {
+  size_t count = 0;
+  set_aside([&](Index v) { return freedom_[v] != kFree && count++ % stride != 0; }, review_below);
+}
+
+void ActiveSet::set_aside(FunctionRef<bool(Index)> dropped, double review_below) {
+  std::vector<Index> aside(active_.size());
+  size_t kept = 0;
+  size_t count = 0;
+  for (const Index variable : active_) {
+    aside[count] = active_[kept] = variable;
+    const size_t drop = dropped(variable) ? 1 : 0;
+    count += drop;
+    kept += 1 - drop;
+  }
+  aside.resize(count);
+  active_.resize(kept);
+  layers_.push_back({std::move(aside), gather(state_.coefficients, active_), review_below});
+}
+
+double ActiveSet::review_below() const {
+  double highest = 0;
+  for (const Layer& layer : layers_) highest = std::max(highest, layer.review_below);
+  return highest;
 }
 
 void ActiveSet::restore_layer() {

@@ -31,6 +31,7 @@ class ActiveSet {
 
   Indices variables() const { return active_; }
   bool is_shrunk() const { return !layers_.empty(); }
+  size_t depth() const { return layers_.size(); }
   size_t free_count() const { return free_count_; }
   std::uint8_t freedom(Index variable) const { return freedom_[variable]; }
   const DualState& state() const { return state_; }
@@ -46,7 +47,13 @@ class ActiveSet {
   size_t assign(Indices variables, Values coefficients);
 
   /// Sets aside the variables at a bound whose gradient is beyond `limits`, if they are many.
-  void shrink(const Extremes& limits);
+  void shrink(const Extremes& limits, double review_below);
+
+  /// Sets aside all but one in `stride` of the variables at a bound.
+  void thin(size_t stride, double review_below);
+
+  /// The violation at which the layers set aside on a guess should be looked at again.
+  double review_below() const;
 
   void restore_layer();
   void restore_all();
@@ -63,8 +70,10 @@ class ActiveSet {
   struct Layer {
     std::vector<Index> dropped;
     Vector kept_coefficients;  ///< of the variables that stayed, at the time
+    double review_below;
   };
 
+  void set_aside(FunctionRef<bool(Index)> dropped, double review_below);
   void update_freedom(Index variable);
   void subtract_product(Indices targets, Indices sources, Values changes);
 

@@ -10,8 +10,8 @@ namespace {
 
 constexpr size_t kSampleSize = 24;
 
-/// The largest of 24 normal errors is about two deviations, so this allows about eight.
-constexpr double kSafety = 4;
+/// Standard deviations to allow: the largest of a million normal errors is about five.
+constexpr double kSafety = 6.5;
 
 }  // namespace
 
@@ -31,9 +31,11 @@ void Certifier::measure_noise(Values scales, double tolerance) {
     sample = gather(sample, spaced_indices(sample.size(), kSampleSize));
   }
   const Vector errors = active_.recompute(sample);
+  double variance = 0;
   for (size_t i = 0; i < sample.size(); ++i) {
-    if (errors[i] != 0) noise_ = std::max(noise_, kSafety * std::abs(errors[i]) / scales[sample[i]]);
+    if (errors[i] != 0) variance += square(errors[i] / scales[sample[i]]) / real(sample.size());
   }
+  noise_ = std::max(noise_, kSafety * std::sqrt(variance));
 }
 
 double Certifier::violation(double tolerance) {
@@ -51,7 +53,9 @@ double Certifier::violation(double tolerance) {
   std::vector<Index> doubtful;
   for (const Index v : active_.variables()) {
     const double reach = std::max(active_.rise_urge(v) - middle, active_.fall_urge(v) + middle);
-    if (reach + errors[v] > tolerance / 2) doubtful.push_back(v);
+    // The objective and the slacks come from the support vectors' gradients.
+    const bool blurred = errors[v] > tolerance && active_.state().coefficients[v] != 0;
+    if (reach + errors[v] > tolerance / 2 || blurred) doubtful.push_back(v);
   }
   if (TUNE(TRACE, 0)) fprintf(stderr, "noise %g doubtful %zu\n", noise_, doubtful.size());
   active_.recompute(doubtful);

@@ -75,6 +75,7 @@ class DualSolver {
         squared_norm_(dot(state_.coefficients, state_.coefficients)) {}
 
   DualSolution solve() && {
+    start_on_subsample();
     const Stop stop = optimise();
     active_.restore_all();
     const double b = intercept();
@@ -110,14 +111,15 @@ class DualSolver {
       const bool pivoting = stall_.wants_pivoting(active_.free_count());
       const double noise = cache_.kernel().largest_entry() * std::sqrt(std::max(squared_norm_, 0.0));
       if (pivoting || noise * 1e-7 > kLargestFloat32Noise) switch_to_float64();
-      const double reachable = std::max(target, 2e-16 * (noise + 4));
+      const double room = cache_.kernel().entry_cost() > 1 && !state_.float64 ? TUNE(ROOM, 2.4e-6) * noise : 0;
+      const double reachable = std::max(std::max(target - room, target / 3), 2e-16 * (noise + 4));
 
       const Extremes range = select(pivoting);
       const double violation = range.violation();
-      if (!(violation > reachable)) {
+      const double goal = std::max(reachable, active_.review_below());
+      if (!(violation > goal)) {
         if (!active_.is_shrunk()) return Stop::converged;
-        active_.restore_layer();
-        stall_.restart();
+        restore();
         continue;
       }
       if (steps_ >= options_.max_steps) return Stop::iteration_limit;
@@ -125,8 +127,8 @@ class DualSolver {
       if (stall_.is_hopeless()) return Stop::precision_limit;
       report_progress(violation);
 
-      const size_t moved = state_.float64 ? run_round<double>(range, reachable, pivoting)
-                                          : run_round<float>(range, reachable, false);
+      const size_t moved = state_.float64 ? run_round<double>(range, goal, pivoting)
+                                          : run_round<float>(range, goal, false);
       if (moved == 0 && steps_ < options_.max_steps && !pool_.monitor().out_of_time()) {
         if (state_.float64) return Stop::precision_limit;
         switch_to_float64();
@@ -134,11 +136,41 @@ class DualSolver {
     }
   }
 
+  /// Early rounds would spend whole rows on coefficients that are soon undone. A loose solution
+  /// on a subsample is cheaper, and tells which rows are worth a look.
+  void start_on_subsample() {
+    if (squared_norm_ > 0 || (cache_.keeps_rows() && !TUNE(PILOTC, 0))) return;
+    scale_ = active_.extremes().violation() / 2;
+    while (active_.variables().size() > TUNE(PILOTN, 4000)) {
+      active_.thin(TUNE(STRIDE, 4), TUNE(PTOL, 1) * scale_);
+      ++subsample_layers_;
+    }
+  }
+
+  /// Restores the newest layer, and all layers down to one that is due for review.
+  void restore() {
+    const double due = active_.review_below();
+    do {
+      active_.restore_layer();
+    } while (due > 0 && active_.depth() >= subsample_layers_ + 1 && active_.review_below() >= due);
+    stall_.restart();
+    if (active_.depth() < subsample_layers_) {
+      subsample_layers_ = active_.depth();
+      const double b = intercept();
+      const double reach = TUNE(REACH, 0.5) * scale_;
+      active_.shrink({.highest = b + TUNE(REACH2, 0.5) * scale_, .lowest = b - reach}, TUNE(REVIEW, 0.1) * scale_);
+    }
+  }
+
   Extremes select(bool pivoting) {
     const size_t active = active_.variables().size();
+    const size_t free = active_.free_count();
     if (pivoting) return selector_.select(512, kLargestPivotingSet - 512, true);
-    const size_t newcomers = std::clamp<size_t>(active / TUNE(NEWDIV, 16), TUNE(NEWMIN, 96), TUNE(NEWMAX, 256));
     if (active <= TUNE(WHOLE, 256)) return selector_.select(2 * active + 2, active, false);
+    const size_t newcomers = std::clamp<size_t>(active / TUNE(NEWDIV, 16), TUNE(NEWMIN, 96), TUNE(NEWMAX, 256));
+    // Free variables that are split over rounds converge slowly. Once they are most of what is
+    // active, a round with all of them costs little more.
+    if (active <= TUNE(ALLF, 3) * free && free <= TUNE(MAXF, 2048)) return selector_.select(std::max<size_t>(newcomers, free * TUNE(NEWF, 0.25)), free, true);
     return selector_.select(newcomers, TUNE(KEPT, 256), false);
   }
 
@@ -169,7 +201,7 @@ class DualSolver {
 
     // Solving a part exactly is wasted, as the rest of the problem will disturb it.
     const bool whole = size == active_.variables().size();
-    const double tolerance = std::max(range.violation() * (whole ? 1e-4 : TUNE(INNER, 0.1)), target * TUNE(INNERT, 0.8));
+    const double tolerance = std::max(range.violation() * (whole ? 1e-4 : size > active_.free_count() && active_.variables().size() < 2 * size ? TUNE(INNERF, 0.03) : TUNE(INNER, 0.1)), target * TUNE(INNERT, 0.8));
     const size_t allowed = options_.max_steps - steps_;
     size_t steps = 0;
     double pivoting_cost = 0;
@@ -210,12 +242,13 @@ class DualSolver {
   void shrink(const Extremes& range) {
     if (active_.variables().size() <= TUNE(WHOLE, 256)) return;
     const double inward = range.violation() * TUNE(INWARD, 0);
-    active_.shrink({.highest = range.highest - inward, .lowest = range.lowest + inward});
+    active_.shrink({.highest = range.highest - inward, .lowest = range.lowest + inward}, 0);
   }
 
   void switch_to_float64() {
     if (std::exchange(state_.float64, true)) return;
     active_.forget_layers();
+    subsample_layers_ = 0;
     active_.recompute(active_.variables());
     certifier_.forget_noise();
   }
@@ -260,6 +293,8 @@ class DualSolver {
   double total_gain_ = 0;
   double first_violation_ = 0;
   size_t steps_ = 0;
+  size_t subsample_layers_ = 0;
+  double scale_ = 1;
 };
 
 }  // namespace

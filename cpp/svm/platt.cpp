@@ -25,16 +25,12 @@ std::vector<Index> assign_folds(const PlattRows& rows) {
   std::ranges::stable_sort(order, {}, [&](Index v) { return rows.keys[v]; });
   std::vector<Index> folds(order.size());
   size_t dealt[2] = {};
-  for (size_t i = 0; i < order.size(); ++i) {
-    const Index v = order[i];
-    const size_t side = v < rows.positives ? 1 : 0;
-    if (i > 0 && rows.keys[v] == rows.keys[order[i - 1]]) {
-      folds[v] = folds[order[i - 1]];
-    } else if (rows.weights[v] >= std::max(real(kFolds), totals[side] / 20)) {
-      folds[v] = kEveryFold;
-    } else {
-      folds[v] = static_cast<Index>(dealt[side]++ % kFolds);
-    }
+  const auto side = [&](Index v) { return v < rows.positives ? 1 : 0; };
+  const auto is_heavy = [&](Index v) { return rows.weights[v] >= std::max(real(kFolds), totals[side(v)] / 20); };
+  for (auto first = order.begin(); first != order.end();) {
+    const auto end = std::find_if(first, order.end(), [&](Index v) { return rows.keys[v] != rows.keys[*first]; });
+    const Index fold = std::any_of(first, end, is_heavy) ? kEveryFold : static_cast<Index>(dealt[side(*first)]++ % kFolds);
+    for (; first != end; ++first) folds[*first] = fold;
   }
   return folds;
 }

@@ -122,9 +122,10 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def coef_(self) -> Rows:
         """The weights of the features, a row per score; for the linear kernel only."""
-        if self._fitted().weights is None:
+        linear = self._fitted().linear
+        if linear is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._model.weights
+        return linear.coef()
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in self.__dict__
@@ -143,7 +144,8 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """A score per class, or for two classes one that favours ``classes_[1]``."""
         raise NotImplementedError
 
-    def _has_intercept(self) -> bool:
+    def _may_centre(self) -> bool:
+        """Whether Σβ = 0, so that shifting X changes only a linear kernel's intercept."""
         return True
 
     def _rereads_rows(self, rows: int) -> bool:
@@ -164,7 +166,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X,
             targets,
             (self.kernel, self.gamma, self.degree, self.coef0),
-            has_intercept=self._has_intercept(),
+            may_centre=self._may_centre(),
             resident=self._rereads_rows(row_count(X)),
             run=_core.Run(threads),
         )
@@ -226,7 +228,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         core_checks_values = kernel != "precomputed" and (reset or kernel != "linear")
         if not reset and core_checks_values and self._is_plain_array(X):
             return X  # validate_data would take longer than predicting a row
-        if issparse(X) and X.format == "csr" and X.ndim == 2:
+        if issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind != "c":
             core_matrix(X)  # refuses a malformed matrix before anything follows its indices
         return validate_data(
             self,

@@ -9,6 +9,7 @@ import numpy as np
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows, core_matrix, row_count, to_dense
 from fastklr._kernels import Kernel
+from fastklr._linear_weights import LinearWeights
 
 _VALUES_PER_BATCH = 1 << 20
 
@@ -35,8 +36,8 @@ class KernelExpansion:
     """(n_scores,)"""
     allowed_error: float
     """The rounding error in a score up to which prediction may use float32."""
-    weights: Rows = None
-    """(n_scores, n_features) for a linear kernel, whose sums collapse."""
+    linear: LinearWeights | None = None
+    """For a linear kernel, whose sums collapse."""
     _predictor: _core.Predictor | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -47,14 +48,14 @@ class KernelExpansion:
     ) -> Floats:
         """Score X in batches of bounded size, passing each batch's scores through `finish`."""
         width = len(self.intercepts)
-        if self.kernel.is_built_in and self.weights is None and len(self.support):
+        if self.kernel.is_built_in and self.linear is None and len(self.support):
             predictor = self._predictor or self._make_predictor(run)
             matrix = core_matrix(X)
 
             def score(first: int, count: int) -> Floats:
                 return predictor.predict(matrix, first, count, run)
         else:
-            width += len(self.support) if self.weights is None else X.shape[1] // 64
+            width += len(self.support) if self.linear is None else 0
 
             def score(first: int, count: int) -> Floats:
                 return self._score_with_numpy(X[first : first + count])
@@ -67,19 +68,17 @@ class KernelExpansion:
         )
 
     def collapse_linear(self, features: Integers, centre: Floats) -> None:
-        """Set `weights`, for a model that was fitted on rows less `centre` in these features."""
-        if isinstance(self.vectors, np.ndarray):
-            shifted = self.vectors.astype(np.float64)
-            shifted[:, features] -= centre
-            self.weights = np.ascontiguousarray(self._sum_by_target(shifted.T).T)
-        else:
-            from scipy.sparse import csr_matrix
-
-            scores, vectors = self.targets[self.groups].T, np.arange(len(self.groups))
-            places = (scores.ravel(), np.broadcast_to(vectors, scores.shape).ravel())
-            shape = (len(self.intercepts), len(vectors))
-            self.weights = csr_matrix((self.coefficients.ravel(), places), shape) @ self.vectors
-        self.intercepts = self.intercepts - to_dense(self.weights[:, features]) @ centre
+        """Set `linear`, for a model that was fitted on rows less `centre` in these features."""
+        scores, vectors = self.targets[self.groups].T, np.arange(len(self.groups))
+        places = (np.broadcast_to(vectors, scores.shape).ravel(), scores.ravel())
+        self.linear = LinearWeights.of_expansion(
+            self.vectors,
+            (self.coefficients.ravel(), places),
+            len(self.intercepts),
+            features,
+            centre,
+        )
+        self.intercepts = self.intercepts - self.linear.score_of(features, centre)
 
     def _make_predictor(self, run: _core.Run) -> _core.Predictor:
         self._predictor = _core.Predictor(
@@ -98,8 +97,8 @@ class KernelExpansion:
         if not len(self.support):
             return np.tile(self.intercepts, (row_count(X), 1))
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.weights is not None:
-                sums = to_dense(X @ self.weights.T)
+            if self.linear is not None:
+                sums = self.linear.scores(X)
             elif self.kernel.function == "precomputed":
                 sums = self._sum_by_target(to_dense(X[:, self.support]))
             else:

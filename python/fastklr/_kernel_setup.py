@@ -48,7 +48,7 @@ def set_up_kernel(
     targets: Targets,
     parameters: tuple[Any, float | str, int, float],
     *,
-    has_intercept: bool,
+    may_centre: bool,
     resident: bool,
     run: _core.Run,
 ) -> TrainingKernel:
@@ -64,7 +64,7 @@ def set_up_kernel(
     if isinstance(gamma, str):
         gamma = 1 / X.shape[1] if gamma == "auto" else _data_gamma(gamma, matrix, training, run)
     kernel = Kernel(function, float(gamma), int(degree), float(coef0))
-    core_function = kernel.core_function(centre_linear=function == "linear" and has_intercept)
+    core_function = kernel.core_function(centre_linear=function == "linear" and may_centre)
     operator = _core.Kernel.of_features(matrix, training.rows, core_function, resident, run)
     return TrainingKernel(X, training, kernel, operator)
 

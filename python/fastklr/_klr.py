@@ -78,6 +78,7 @@ class KernelLogisticRegression(KernelClassifier):
     class_weight_ : ndarray of shape (n_classes,)
     gamma_ : float
     objective_ : float
+        NaN if ``max_time`` ended the fit before its first pass over all rows.
     duality_gap_ : float
         A bound on (objective_ - optimum) / objective_.
     converged_ : bool
@@ -146,8 +147,8 @@ class KernelLogisticRegression(KernelClassifier):
     def _class_scores(self, X: Rows) -> Floats:
         return self._scores(X, lambda scores, _: scores[:, 0] if scores.shape[1] == 1 else scores)
 
-    def _has_intercept(self) -> bool:
-        return bool(self.fit_intercept)
+    def _may_centre(self) -> bool:
+        return bool(self.fit_intercept) and self.n_components is None
 
     def _rereads_rows(self, rows: int) -> bool:
         # With many components, converting a row costs little beside using it.
@@ -164,7 +165,7 @@ class KernelLogisticRegression(KernelClassifier):
         result = _core.fit_klr(
             problem.operator,
             _core.LogisticLoss(training.labels, self.C * training.weights, len(self.classes_)),
-            intercept=self._has_intercept(),
+            intercept=bool(self.fit_intercept),
             components=components,
             start=self._start(problem, components) if warm else None,
             tolerance=self.tol,
@@ -175,7 +176,7 @@ class KernelLogisticRegression(KernelClassifier):
         )
         intercepts = result.intercepts
         coefficients = result.coefficients.reshape(len(intercepts), -1)
-        if components is None:
+        if coefficients.shape[1] == len(training.rows):
             support = np.flatnonzero(training.points >= 0)
             coefficients = training.share_out(coefficients, support)
         else:
