@@ -132,6 +132,7 @@ void bind_kernels(py::module_& module) {
       .def_static("of_callable", &callable_kernel, py::keep_alive<0, 1>())
       .def_property_readonly("size", &KernelOperator::size)
       .def_property_readonly("entry_cost", &KernelOperator::entry_cost)
+      .def_property_readonly("is_surely_definite", &KernelOperator::is_surely_definite)
       .def("centre", &centre)
       .def("block", &block)
       .def("timed_passes", &timed_passes);

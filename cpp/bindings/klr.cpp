@@ -53,9 +53,9 @@ py::tuple loss_derivatives(const LogisticLoss& loss, const Array<double>& scores
   ThreadPool pool(1, monitor);
   const LossState state = loss.evaluate(view(scores), pool);
   const Entries entries = Entries::all(loss.outputs(), loss.rows());
-  const Curvature curvature(entries, loss.hessian_weights(state), false);
+  const Curvature curvature(entries, loss.hessian_weights(state), false, pool);
   const LinePoint point = loss.along(view(scores), view(direction), 0, pool);
-  return py::make_tuple(state.value, to_array(state.gradient), to_array(curvature.apply(view(direction))), point.slope, point.curvature);
+  return py::make_tuple(state.value, to_array(state.gradient), to_array(curvature.apply_centred(view(direction))), point.slope, point.curvature);
 }
 
 }  // namespace

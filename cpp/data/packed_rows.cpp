@@ -8,30 +8,20 @@ namespace {
 
 constexpr size_t kRowsPerTask = 128;
 
-/// With one lane the sum runs in the inverted index's order, so that the distance of a row to
-/// itself cancels exactly.
-template <size_t kLanes, class T>
-T norm_of(const T* values, size_t size, bool absolute) {
-  double sums[kLanes] = {};
-  const auto add_all = [&](const auto& term) {
-    size_t k = 0;
-    for (; k + kLanes <= size; k += kLanes) {
-      for (size_t lane = 0; lane < kLanes; ++lane) sums[lane] += term(values[k + lane]);
-    }
-    for (; k < size; ++k) sums[0] += term(values[k]);
-  };
-  if (absolute) {
-    add_all([](double value) { return std::abs(value); });
-  } else {
-    add_all(square);
-  }
-  return static_cast<T>(sum(sums));
-}
-
 template <class T>
 void set_norms(PackedRow<T>& row, const Packing& packing) {
-  row.frequent_norm = norm_of<8>(row.values, row.frequent, packing.absolute_norms);
-  row.rare_norm = norm_of<1>(row.rare_values(), row.rare, packing.absolute_norms);
+  const auto set = [&](const auto& term) {
+    row.frequent_norm = static_cast<T>(sum_terms(row.frequent, [&](size_t k) { return term(row.values[k]); }));
+    // In the inverted index's order, so that the distance of a row to itself cancels exactly.
+    double rare = 0;
+    for (size_t k = 0; k < row.rare; ++k) rare += term(row.rare_values()[k]);
+    row.rare_norm = static_cast<T>(rare);
+  };
+  if (packing.absolute_norms) {
+    set([](double value) { return std::abs(value); });
+  } else {
+    set([](double value) { return value * value; });
+  }
 }
 
 template <class T>

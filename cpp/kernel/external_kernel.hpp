@@ -23,6 +23,7 @@ class ExternalKernel final : public KernelOperator {
   size_t size() const override { return rows_.size(); }
   double diagonal(size_t i) const override { return diagonal_[i]; }
   double largest_entry() const override { return largest_entry_; }
+  bool is_surely_definite() const override { return false; }
   double entry_cost() const override { return entry_cost_; }
   bool allows_float32() const override { return largest_entry_ > 1e-12 && largest_entry_ < 1e12; }
   double rounding_scale(size_t i) const override;

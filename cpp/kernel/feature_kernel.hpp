@@ -19,6 +19,7 @@ class FeatureKernel final : public KernelOperator {
   size_t size() const override { return rows_.size(); }
   double diagonal(size_t i) const override;
   double largest_entry() const override { return largest_entry_; }
+  bool is_surely_definite() const override { return engine_.function().is_surely_definite(); }
   double entry_cost() const override { return engine_.entry_cost(); }
   bool allows_float32() const override { return allows_float32_; }
   double rounding_scale(size_t i) const override;

@@ -29,6 +29,9 @@ class KernelOperator {
   /// A bound on |K(i, j)|, or its order of magnitude if the kernel is indefinite.
   virtual double largest_entry() const = 0;
 
+  /// Whether it is positive semi-definite by construction.
+  virtual bool is_surely_definite() const = 0;
+
   /// Nanoseconds to produce one float32 entry on one core.
   virtual double entry_cost() const = 0;
 

@@ -21,7 +21,7 @@ std::vector<Index> draw_by_weight(Values weights, size_t count, std::uint64_t se
 
 template <class T>
 PivotedCholesky<T>::PivotedCholesky(const KernelOperator& kernel, std::vector<Index> points,
-                                    Vector weights, size_t max_rank, double smallest_pivot,
+                                    Vector weights, size_t expected_rank, size_t max_rank, double smallest_pivot,
                                     std::uint64_t seed)
     : kernel_(&kernel),
       points_(std::move(points)),
@@ -29,7 +29,7 @@ PivotedCholesky<T>::PivotedCholesky(const KernelOperator& kernel, std::vector<In
       max_rank_(std::min(max_rank, points_.size())),
       smallest_pivot_(smallest_pivot),
       seed_(seed),
-      factor_(points_.size(), max_rank_ + simd::kPadding),
+      factor_(points_.size(), std::min(max_rank_, expected_rank) + simd::kPadding),
       fresh_(points_.size(), std::min(max_rank_, kFactorBlock)) {
   for (const Index point : points_) residuals_.push_back(kernel.diagonal(point));
 }
@@ -90,6 +90,13 @@ double PivotedCholesky<T>::append_columns(Indices pivots, const DenseMatrix<doub
   const size_t size = points_.size();
   const size_t count = pivots.size();
   const size_t first = rank();
+  if (first + count + simd::kPadding > factor_.columns()) {
+    DenseMatrix<T> wider(size, std::min(max_rank_, 2 * first + count) + simd::kPadding);
+    pool.run_ranges(size, 512, real(first), [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) std::copy_n(factor_[i], first, wider[i]);
+    });
+    factor_ = std::move(wider);
+  }
   fill_block(*kernel_, points_, gather(points_, pivots), fresh_[0], fresh_.stride(), pool);
   const DenseMatrix<T> known = rows_of_factor(pivots);
   multiply_transposed(factor_.view(0, 0, size, first), known.view(0, 0, count, first), T{-1},

@@ -16,9 +16,10 @@ namespace fastklr {
 template <class T>
 class PivotedCholesky {
  public:
-  /// Pivots of at most `smallest_pivot` are taken for rounding noise.
+  /// Pivots of at most `smallest_pivot` are taken for rounding noise. Memory is taken for
+  /// `expected_rank` columns, and grows if need be.
   PivotedCholesky(const KernelOperator& kernel, std::vector<Index> points, Vector weights,
-                  size_t max_rank, double smallest_pivot, std::uint64_t seed);
+                  size_t expected_rank, size_t max_rank, double smallest_pivot, std::uint64_t seed);
 
   /// Adds up to `count` columns, at most kFactorBlock. Returns an estimate of the largest
   /// eigenvalues of the weighted residual that they leave, or 0 when no pivot is left.

@@ -14,6 +14,10 @@ struct KernelFunction {
   /// Whether K depends on x - y alone, with K(x, x) = 1.
   bool is_radial() const { return type == KernelType::rbf || type == KernelType::laplacian; }
 
+  bool is_surely_definite() const {
+    return type == KernelType::polynomial ? coef0 >= 0 : type != KernelType::sigmoid;
+  }
+
   KernelType type = KernelType::rbf;
   double gamma = 1;
   unsigned degree = 3;

@@ -33,10 +33,17 @@ std::vector<Index> heaviest_outputs(Values weights, size_t outputs) {
 
 Vector step_weights(const LogisticLoss& loss, const LossState& state, Values residual) {
   Vector weights = loss.hessian_weights(state);
-  for (size_t first = 0; first < weights.size(); first += loss.rows()) {
-    for (size_t i = 0; i < loss.rows(); ++i) {
-      const double distance = std::min(std::abs(residual[first + i]), loss.costs()[i]);
-      weights[first + i] = std::max(weights[first + i], TUNE(KAPPA, 0.25) * distance);
+  const size_t rows = loss.rows();
+  for (size_t o = 0; o < loss.outputs(); ++o) {
+    for (size_t i = 0; i < rows; ++i) {
+      const double excess = residual[o * rows + i] / loss.costs()[i];
+      const size_t raised = loss.outputs() > 1 ? o : excess > 0 ? 1 : 0;
+      const double rise = std::min(loss.outputs() > 1 ? excess : std::abs(excess), 1.0);
+      const double p = state.probabilities[raised * rows + i];
+      if (rise <= p) continue;
+      const double secant = rise / std::log1p(rise / std::max(p, 1e-100));
+      const double weight = TUNE(KAPPA, 1) * loss.costs()[i] * (loss.outputs() > 1 ? secant : secant / (1 + TUNE(SEC, 2) * secant));
+      weights[o * rows + i] = std::max(weights[o * rows + i], weight);
     }
   }
   return weights;

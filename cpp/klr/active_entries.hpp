@@ -7,9 +7,9 @@ namespace fastklr {
 
 /// The Hessian weights, over all outputs and rows, that a step uses.
 ///
-/// A row whose coefficient is far from its gradient, by `residual`, is about to move to where
-/// the loss curves more; its own curvature would let the step overshoot. Such rows get a weight
-/// in proportion to the residual, which vanishes at the optimum.
+/// A coefficient implies a probability q = p + residual/cost. Where that is far above p, the score
+/// is about to move to where the loss curves more, and the curvature at p would let the step
+/// overshoot. The slope of the secant from p to q takes its place.
 Vector step_weights(const LogisticLoss& loss, const LossState& state, Values residual);
 
 /// The entries that matter to the Hessian; at large C most rows are too sure of their class.

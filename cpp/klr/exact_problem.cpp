@@ -101,7 +101,7 @@ double ExactProblem::penalty() const {
 }
 
 double ExactProblem::duality_gap(const LossState& state) {
-  if (penalty() < -1e-3 * state.value) throw IndefiniteKernel();
+  if (!context_.kernel.is_surely_definite() && penalty() < -1e-3 * state.value) throw IndefiniteKernel();
   return coefficient_gap(loss_, state, coefficients_, feature_norms_, context_.intercept, context_.pool);
 }
 
@@ -115,7 +115,7 @@ bool ExactProblem::plan_suits(Values weights) const {
     change += std::abs(weights[e] - plan_.weights[e]);
     total += weight;
   }
-  return change < (plan_.entries.is_all() ? TUNE(REUSE, 0.3) : TUNE(REUSE2, 0.15)) * total;
+  return change < (plan_.entries.is_all() ? TUNE(REUSE, 0.6) : TUNE(REUSE2, 0.3)) * total;
 }
 
 void ExactProblem::make_plan(Vector weights) {
@@ -126,10 +126,12 @@ void ExactProblem::make_plan(Vector weights) {
   gram_->activate(plan_.on_squares ? &entries : nullptr);
   const PreconditionerBudget budget{
       .product_cost = plan_.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
+      .negligible_weight = TUNE(LINK, 3) / typical_entry_,
+      .recent_steps = expected_cg_steps_,
       .bytes = std::clamp(planning_bytes() / 3, size_t{32} << 20U, size_t{512} << 20U),
       .float64 = float64_,
       .seed = scramble(context_.seed + ++plans_)};
-  const Curvature curvature(entries, entries.pick(plan_.weights), context_.intercept);
+  const Curvature curvature(entries, entries.pick(plan_.weights), context_.intercept, context_.pool);
   plan_.preconditioner = make_preconditioner(context_.kernel, points_, curvature, budget, context_.lapack, context_.pool);
 }
 
@@ -164,11 +166,11 @@ Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) c
     }
     entries.add_to(inside, step);
   }
-  Vector deficits(entries.outputs());
-  for (size_t o = 0; o < deficits.size(); ++o) {
-    deficits[o] = -sum(Values(step).subspan(o * rows, rows)) - sum(Values(coefficients_).subspan(o * rows, rows));
+  Vector surpluses(entries.outputs());
+  for (size_t o = 0; o < surpluses.size(); ++o) {
+    surpluses[o] = sum(Values(step).subspan(o * rows, rows)) + sum(Values(coefficients_).subspan(o * rows, rows));
   }
-  entries.add_to(curvature.apply(curvature.spread(curvature.solve_intercepts(deficits))), step);
+  entries.add_to(curvature.apply(Vector(entries.size()), curvature.solve_intercepts(surpluses)), step);
   return step;
 }
 
@@ -179,11 +181,13 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
   const Vector weights = step_weights(loss_, state, residual);
   lap("plan");
   if (!plan_suits(weights)) make_plan(weights);
-  lap("precond");
+  lap("factor");
   const Plan& plan = plan_;
   const Entries& entries = plan.entries;
-  const Curvature curvature(entries, entries.pick(weights), context_.intercept);
+  const Curvature curvature(entries, entries.pick(weights), context_.intercept, context_.pool);
 
+  plan.preconditioner->reweight(curvature);
+  lap("inner");
   Vector right_side = entries.pick(residual);
   Vector product(residual.size());  // K · step, kept while CG multiplies by the whole matrix
   step_ = entries.is_all() ? Vector(residual.size()) : step_outside(curvature, residual);
@@ -217,7 +221,7 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
   for (const double goal = std::max(forcing * gap, enough); (steps == 0 || error > goal) && steps < kMaxCgSteps; ++steps) {
     context_.pool.monitor().check();
     const std::optional<double> length = cg.step(multiply_system, precondition);
-    if (!length && float64_ && cg.last_curvature() < 0 && error > enough) throw IndefiniteKernel();
+    if (!length && float64_ && !context_.kernel.is_surely_definite() && cg.last_curvature() < 0 && error > enough) throw IndefiniteKernel();
     if (!length) break;
     if (!plan.on_squares) add_scaled(*length, whole_product, product);
     error = remaining_gap();
@@ -225,11 +229,11 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
   lap("cg");
   expected_cg_steps_ = 1 + 1.2 * real(steps);
   entries.add_to(cg.solution(), step_);
-  intercept_step_ = curvature.solve_intercepts(curvature.totals(curvature.apply(cg.residual())));
+  intercept_step_ = curvature.intercepts_of(cg.residual());
   if (plan.on_squares) product = gram_->multiply_whole(step_);
   lap("whole");
   if (TUNE(TRACE, 0)) fprintf(stderr, " | entries %zu squares %d cg %zu f64 %d", entries.size(), plan.on_squares, steps, float64_);
-  return describe_step(std::move(product), std::clamp(error, gap * TUNE(INDIFF, 0.002), gap / 8));
+  return describe_step(std::move(product), std::clamp(error, gap * TUNE(INDIFF, 0.02), gap / 8));
 }
 
 NewtonDirection ExactProblem::describe_step(Vector product, double error) const {

@@ -47,10 +47,12 @@ KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indic
 
 KlrExpansion landmark_pilot(KlrContext context, const LogisticLoss& loss, size_t components) {
   context.reproducible = true;  // other landmarks would be another model
-  const size_t wanted = std::clamp<size_t>(TUNE(LPILOT, 4) * components, kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
+  const size_t wanted = std::clamp<size_t>((loss.outputs() > 1 ? TUNE(LPILOTM, 1.5) : TUNE(LPILOT, 3)) * components, kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
   const Subsample sample = thin_rows(loss, std::min(wanted, loss.rows()), 0.5);
   try {
-    return fit_exact_klr(context, sample.rows, sample.loss, {}, kPilotOptions).expansion;
+    NewtonOptions options = kPilotOptions;
+    options.max_steps = TUNE(LSTEPS, 2);
+    return fit_exact_klr(context, sample.rows, sample.loss, {}, options).expansion;
   } catch (const IndefiniteKernel&) {  // the landmarks will be rows on which it is definite
     return {sample.rows, Vector(loss.outputs() * sample.rows.size()), sample.loss.base_rates()};
   }

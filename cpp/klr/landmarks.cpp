@@ -36,7 +36,7 @@ std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansio
   // A residual this small moves the objective by a share of about cost × residual.
   const double scale = context.kernel.largest_entry();
   const double smallest_pivot = scale * std::clamp(1e-8 / (largest_cost * scale), 1e-11, 1e-8);
-  PivotedCholesky<double> factor(context.kernel, rows, gather(weights, candidates), count, smallest_pivot, context.seed);
+  PivotedCholesky<double> factor(context.kernel, rows, gather(weights, candidates), count, count, smallest_pivot, context.seed);
   while (!context.pool.monitor().out_of_time() || factor.rank() == 0) {
     if (factor.extend(kFactorBlock, context.lapack, context.pool) == 0) break;
   }

@@ -11,7 +11,8 @@ namespace fastklr {
 namespace {
 
 constexpr size_t kMaxCgSteps = 200;
-constexpr double kCostWorthStoring = 0.45;  // nanoseconds per entry
+constexpr double kCostWorthStoring = 0.25;  // nanoseconds per entry
+constexpr size_t kModestEntries = size_t{1} << 26U;
 
 }  // namespace
 
@@ -32,11 +33,14 @@ NystromProblem::NystromProblem(const KlrContext& context, LandmarkBasis& basis, 
   const double noise = square(1e-7 * context.kernel.largest_entry()) * dot(signs, basis.solve(signs)) * sum(loss.costs());
   if (TUNE(TRACE, 0)) fprintf(stderr, "nystrom n %zu m %zu noise %g\n", loss.rows(), basis.size(), noise);
   const bool float64 = !context.kernel.allows_float32() || noise > TUNE(NNOISE, 30);
-  (float64 ? exact_ : rough_) = make_rectangle_cache(context.kernel, points_, basis.landmarks(), float64, free_bytes(), context.pool);
+  (float64 ? exact_ : rough_) = make_rectangle_cache(context.kernel, points_, basis.landmarks(), float64, storage_for(loss.rows()), context.pool);
 }
 
-size_t NystromProblem::free_bytes() const {
-  if (context_.kernel.entry_cost() < kCostWorthStoring) return 0;
+/// The bytes in which to keep the tiles of so many rows. Fresh memory is dear too, so storing has
+/// to beat computing by a margin, which is wider for much memory.
+size_t NystromProblem::storage_for(size_t rows) const {
+  const double worthwhile = rows * basis_.size() < kModestEntries ? kCostWorthStoring : 2 * kCostWorthStoring;
+  if (context_.kernel.entry_cost() < worthwhile) return 0;
   return context_.cache_bytes - (rough_ ? rough_->stored_bytes() : 0) - (exact_ ? exact_->stored_bytes() : 0);
 }
 
@@ -108,15 +112,15 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
   const double reading_cost = real(loss_.rows() * basis_.size()) < 5e8 ? std::min(entry_cost, 0.25) : entry_cost;
   std::unique_ptr<RectangleCache> sampled;
   double product_cost = real(sample.rows.size()) * entry_cost;
-  if (!sample.rows.empty() && product_cost < 0.8 * real(loss_.rows()) * (entry_cost < kCostWorthStoring ? entry_cost : reading_cost)) {
-    sampled = make_rectangle_cache(context_.kernel, sample_points, basis_.landmarks(), !rough_, free_bytes(), context_.pool);
+  if (!sample.rows.empty() && product_cost < 0.8 * real(loss_.rows()) * (entry_cost < 2 * kCostWorthStoring ? entry_cost : reading_cost)) {
+    sampled = make_rectangle_cache(context_.kernel, sample_points, basis_.landmarks(), !rough_, storage_for(sample.rows.size()), context_.pool);
   } else {
     sample = {index_range(loss_.rows()), Vector(loss_.rows(), 1.0)};
     product_cost = real(loss_.rows()) * reading_cost;
   }
   RectangleCache& tiles = sampled ? *sampled : rough_ ? *rough_ : *exact_;
   const Entries entries = Entries::all(outputs, sample.rows.size());
-  const Curvature curvature(entries, sample_weights(state, sample), context_.intercept);
+  const Curvature curvature(entries, sample_weights(state, sample), context_.intercept, context_.pool);
 
   Vector scores;
   const auto multiply_hessian = [&](Values vectors) {
@@ -143,7 +147,7 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
   cg_cost_ += 2 * real(steps * basis_.size()) * (product_cost + 0.012 * real(entries.size()));
   nearly_done_ = certify_ && (cg.decrease() < TUNE(NEAR, 1e-6) * state.value || forcing * gap_ < enough);
   step_ = cg.solution();
-  intercept_step_ = curvature.solve_intercepts(curvature.totals(curvature.apply(moved)));
+  intercept_step_ = curvature.intercepts_of(moved);
   for (double& value : intercept_step_) value = -value;
   return describe_step();
 }
@@ -172,7 +176,7 @@ void NystromProblem::settle_intercepts() {
   const Entries entries = Entries::all(loss_.outputs(), context_.intercept ? loss_.rows() : 0);
   for (int i = 0; i < 30 && context_.intercept; ++i) {
     const LossState state = loss_.evaluate(scores_, context_.pool);
-    const Curvature curvature(entries, loss_.hessian_weights(state), true);
+    const Curvature curvature(entries, loss_.hessian_weights(state), true, context_.pool);
     const Vector slopes = curvature.totals(state.gradient);
     if (std::sqrt(dot(slopes, slopes)) < (exact_ ? 1e-11 : 1e-6) * state.value) return;
     const Vector step = curvature.solve_intercepts(slopes);
@@ -191,7 +195,7 @@ RoundingError NystromProblem::rounding_error(const LossState& /*state*/) {
 
 void NystromProblem::refresh() {
   if (!exact_) {  // it is swept a few times only, so storing pays for dearer entries alone
-    const size_t bytes = context_.kernel.entry_cost() > 2 * kCostWorthStoring ? free_bytes() : 0;
+    const size_t bytes = context_.kernel.entry_cost() > 4 * kCostWorthStoring ? storage_for(loss_.rows()) : 0;
     exact_ = make_rectangle_cache(context_.kernel, points_, basis_.landmarks(), true, bytes, context_.pool);
   }
   rows_swept_ += real(loss_.rows());

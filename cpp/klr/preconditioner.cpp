@@ -27,7 +27,7 @@ class RankCosts {
         entry_cost_(kernel.entry_cost()) {
     Vector per_row(entries.row_count);
     for (const Index row : entries.rows) ++per_row[row];
-    linked_entries_ = dot(per_row, per_row);
+    for (const double count : per_row) linked_entries_ += count * std::min(count, 8.0);
   }
 
   double build(size_t rank) const {
@@ -51,6 +51,9 @@ class RankCosts {
 std::pair<std::vector<Index>, std::vector<Index>> intersect(Indices a, Indices b) {
   std::vector<Index> in_a(std::min(a.size(), b.size()) + 1);
   std::vector<Index> in_b(in_a.size());
+  if (!a.empty() && a.size() == b.size() && a.size() == a.back() + size_t{1} && a.back() == b.back()) {
+    return {index_range(a.size()), index_range(a.size())};  // both are 0, 1, 2, ...
+  }
   size_t count = 0;
   for (Index i = 0, j = 0; i < a.size() && j < b.size();) {
     in_a[count] = i;
@@ -72,14 +75,19 @@ class Woodbury final : public Preconditioner {
   Woodbury(const KernelOperator& kernel, Indices points, const Curvature& curvature,
            const PreconditionerBudget& budget, const Lapack& lapack, ThreadPool& pool)
       : entries_(curvature.entries()),
+        lapack_(lapack),
         pool_(pool),
-        factors_(factor_kernel(kernel, points, curvature, budget, lapack)),
-        damped_(entries_, damped_weights(curvature), curvature.has_intercept()),
-        offsets_(append_ones()),
-        inner_(lapack, inner_matrix(), sizeof(T) == sizeof(float) ? 2e-6 : 1e-14, pool) {
+        negligible_weight_(budget.negligible_weight),
+        factors_(factor_kernel(kernel, points, curvature, budget)),
+        offsets_(append_ones(curvature.has_intercept())) {
     for (size_t o = 0; o < factors_.size(); ++o) {
       for (size_t i = 0; i < entries_.rows_of(o).size(); i += kRowsPerTask) tasks_.emplace_back(o, i);
     }
+  }
+
+  void reweight(const Curvature& curvature) override {
+    damped_ = Curvature(entries_, damped_weights(curvature), curvature.has_intercept(), pool_);
+    inner_ = Cholesky(lapack_, inner_matrix(), sizeof(T) == sizeof(float) ? 2e-6 : 1e-14, pool_);
   }
 
   Vector apply(Values residual) const override {
@@ -94,8 +102,7 @@ class Woodbury final : public Preconditioner {
   /// Grows all outputs' factors in step, while the next block is likely to repay its price.
   std::vector<PivotedCholesky<T>> factor_kernel(const KernelOperator& kernel, Indices points,
                                                 const Curvature& curvature,
-                                                const PreconditionerBudget& budget,
-                                                const Lapack& lapack) const {
+                                                const PreconditionerBudget& budget) const {
     const size_t outputs = entries_.outputs();
     const size_t block = outputs > 4 ? 16 : kFactorBlock;
     const RankCosts costs(kernel, entries_, sizeof(T));
@@ -115,19 +122,19 @@ class Woodbury final : public Preconditioner {
     for (size_t o = 0; o < outputs; ++o) {
       const Values part = entries_.part(Values(weights), o);
       factors.emplace_back(kernel, gather(points, entries_.rows_of(o)), Vector(part.begin(), part.end()),
-                           max_rank, smallest_pivot, budget.seed + o);
+                           4 * block, max_rank, smallest_pivot, budget.seed + o);
     }
     Vector gains(outputs, HUGE_VAL);
     size_t rank = 0;
     double steps = HUGE_VAL;
     do {
       pool_.run(outputs, costs.build(block), [&](size_t o) {
-        if (gains[o] > TUNE(GAIN, 1)) gains[o] = factors[o].extend(block, lapack, pool_);
+        if (gains[o] > TUNE(GAIN, 1)) gains[o] = factors[o].extend(block - (factors[o].rank() + 1) % 16, lapack_, pool_);
       });
       rank = 0;
       for (const auto& factor : factors) rank = std::max(rank, factor.rank());
-      steps = std::sqrt(std::ranges::max(gains));  // CG's steps grow so
-    } while (square(steps) > TUNE(GAIN, 1) && costs.build(rank + block) + steps * costs.apply(rank + block) < TUNE(RHO, 2) * steps * product);
+      steps = std::max(std::sqrt(std::ranges::max(gains)), TUNE(FEED, 0.3) * budget.recent_steps);
+    } while (std::ranges::max(gains) > TUNE(GAIN, 1) && rank < max_rank && costs.build(rank + block) + steps * costs.apply(rank + block) < TUNE(RHO, 2) * steps * product);
     if (TUNE(TRACE, 0)) fprintf(stderr, "   rank %zu/%zu gain %.3g T%zu", rank, max_rank, steps * steps, sizeof(T));
     return factors;
   }
@@ -144,14 +151,14 @@ class Woodbury final : public Preconditioner {
   }
 
   /// Adds the intercept's column, and returns where each output's columns start among all.
-  std::vector<size_t> append_ones() {
+  std::vector<size_t> append_ones(bool intercept) {
     std::vector<size_t> offsets{0};
     for (PivotedCholesky<T>& factor : factors_) {
       const size_t rank = factor.rank();
       for (size_t i = 0; i < factor.factor().rows(); ++i) {
         T* row = factor.factor()[i];
         std::fill(row + rank, row + simd::padded(rank + 1), T{0});
-        row[rank] = damped_.has_intercept() ? 1 : 0;
+        row[rank] = intercept ? 1 : 0;
       }
       offsets.push_back(offsets.back() + rank + 1);
     }
@@ -171,14 +178,21 @@ class Woodbury final : public Preconditioner {
       const size_t a = task / outputs;
       const size_t b = task % outputs;
       if (b > a) return;
-      const auto [in_a, in_b] = intersect(entries_.rows_of(a), entries_.rows_of(b));
+      auto [in_a, in_b] = intersect(entries_.rows_of(a), entries_.rows_of(b));
+      // Most links, those between two unlikely classes, are too weak to matter even in sum.
+      const double weakest = a == b ? 0 : negligible_weight_ / real(outputs * in_a.size() + 1);
       Vector weights(in_a.size());
+      size_t count = 0;
       for (size_t i = 0; i < weights.size(); ++i) {
         const size_t e = entries_.starts[a] + in_a[i];
-        weights[i] = a == b ? diagonal[e]
+        weights[count] = a == b ? diagonal[e]
                             : -damped_.weights()[e] * damped_.inverse_total(entries_.rows[e]) *
                                   damped_.weights()[entries_.starts[b] + in_b[i]];
+        in_a[count] = in_a[i];
+        in_b[count] = in_b[i];
+        count += std::abs(weights[count]) >= weakest ? 1 : 0;
       }
+      weights.resize(count);
       add_weighted_gram<T>({columns_of(a), in_a}, {columns_of(b), in_b}, weights, a == b,
                            inner[offsets_[a]] + offsets_[b], inner.stride(), pool_);
     });
@@ -225,10 +239,12 @@ class Woodbury final : public Preconditioner {
   }
 
   const Entries& entries_;
+  const Lapack& lapack_;
   ThreadPool& pool_;
+  double negligible_weight_;
   std::vector<PivotedCholesky<T>> factors_;
-  Curvature damped_;
   std::vector<size_t> offsets_;
+  Curvature damped_;
   Cholesky inner_;
   std::vector<std::pair<size_t, size_t>> tasks_;  // an output and its first row
 };

@@ -18,17 +18,24 @@ namespace fastklr {
 class Preconditioner {
  public:
   virtual ~Preconditioner() = default;
+
+  /// Takes new weights on the same entries, and keeps L and D.
+  virtual void reweight(const Curvature& curvature) = 0;
+
   virtual Vector apply(Values residual) const = 0;
 };
 
 struct PreconditionerBudget {
   double product_cost;  ///< nanoseconds for one product with K, which the rank is to save
+  double negligible_weight;  ///< a sum of Hessian weights that barely changes the system
+  double recent_steps;  ///< how many products CG took last time
   size_t bytes;
   bool float64;  ///< required; it may also choose float64 itself
   std::uint64_t seed;
 };
 
-/// `points` are the kernel's rows. The curvature's entries must outlive the result.
+/// `points` are the kernel's rows. The curvature's entries must outlive the result, which is
+/// ready once it has been reweighted.
 std::unique_ptr<Preconditioner> make_preconditioner(const KernelOperator& kernel, Indices points,
                                                     const Curvature& curvature,
                                                     const PreconditionerBudget& budget,

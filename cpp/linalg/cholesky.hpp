@@ -27,6 +27,8 @@ class Cholesky {
   /// A zero matrix in the shape that `factor` needs: padded to whole blocks with an identity.
   static DenseMatrix<double> blank(size_t size);
 
+  Cholesky() = default;
+
   /// Factors a copy of the lower triangle. If rounding has made it indefinite, the diagonal is
   /// raised by the relative `inflation`, and then by more until it is not.
   Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, double inflation, ThreadPool& pool);

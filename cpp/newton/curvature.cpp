@@ -4,6 +4,11 @@
 #include <utility>
 
 namespace fastklr {
+namespace {
+
+constexpr size_t kChunk = 512;
+
+}  // namespace
 
 Entries Entries::all(size_t outputs, size_t row_count) {
   Entries entries{row_count, {0}, std::vector<Index>(outputs * row_count)};
@@ -29,8 +34,15 @@ void Entries::add_to(Values values, std::span<double> full) const {
   }
 }
 
-Curvature::Curvature(const Entries& entries, Vector weights, bool intercept)
-    : entries_(&entries), weights_(std::move(weights)), intercept_(intercept) {
+Curvature::Curvature(const Entries& entries, Vector weights, bool intercept, ThreadPool& pool)
+    : entries_(&entries), pool_(&pool), weights_(std::move(weights)), intercept_(intercept) {
+  for (size_t chunk = 0; chunk <= ceil_div(entries.row_count, kChunk); ++chunk) {
+    for (size_t o = 0; o < entries.outputs(); ++o) {
+      const Indices rows = entries.rows_of(o);
+      const auto first = std::ranges::lower_bound(rows, chunk * kChunk) - rows.begin();
+      chunk_starts_.push_back(entries.starts[o] + static_cast<size_t>(first));
+    }
+  }
   if (entries.outputs() > 1) {
     inverse_totals_.resize(entries.row_count);
     for (size_t e = 0; e < entries.size(); ++e) inverse_totals_[entries.rows[e]] += weights_[e];
@@ -79,22 +91,47 @@ Vector Curvature::diagonal() const {
   return diagonal;
 }
 
-Vector Curvature::apply(Values scores) const {
+template <class Sink>
+void Curvature::for_each_product(Values scores, Values constants, const Sink& sink) const {
+  const size_t outputs = entries_->outputs();
+  const Index* rows = entries_->rows.data();
+  const double* weights = weights_.data();
+  pool_->run(chunk_count(), real(scores.size()), [&](size_t chunk) {
+    const size_t* starts = &chunk_starts_[chunk * outputs];
+    const size_t first = chunk * kChunk;
+    double means[kChunk] = {};
+    for (size_t o = 0; o < outputs && outputs > 1; ++o) {
+      const double constant = constants[o];
+      for (size_t e = starts[o]; e < starts[outputs + o]; ++e) means[rows[e] - first] += weights[e] * (scores[e] - constant);
+    }
+    for (size_t i = first; i < std::min(first + kChunk, inverse_totals_.size()); ++i) means[i - first] *= inverse_totals_[i];
+    for (size_t o = 0; o < outputs; ++o) {
+      const double constant = constants[o];
+      const size_t size = starts[outputs + o] - starts[o];
+      double products[kChunk];
+      for (size_t i = 0, e = starts[o]; i < size; ++i, ++e) {
+        products[i] = weights[e] * (scores[e] - constant - means[rows[e] - first]);
+      }
+      sink(chunk * outputs + o, starts[o], Values(products, size));
+    }
+  });
+}
+
+Vector Curvature::apply(Values scores, Values constants) const {
   Vector out(scores.size());
-  for (size_t e = 0; e < out.size(); ++e) out[e] = weights_[e] * scores[e];
-  if (entries_->outputs() == 1) return out;
-  const Indices rows = entries_->rows;
-  Vector means(entries_->row_count);
-  for (size_t e = 0; e < out.size(); ++e) means[rows[e]] += out[e];
-  for (size_t i = 0; i < means.size(); ++i) means[i] *= inverse_totals_[i];
-  for (size_t e = 0; e < out.size(); ++e) out[e] = weights_[e] * (scores[e] - means[rows[e]]);
+  for_each_product(scores, constants, [&](size_t /*piece*/, size_t first, Values products) {
+    std::ranges::copy(products, out.data() + first);
+  });
   return out;
 }
 
-Vector Curvature::apply_centred(Values scores) const {
-  Vector out = apply(scores);
-  if (intercept_) add_scaled(-1, apply(spread(solve_intercepts(totals(out)))), out);
-  return out;
+Vector Curvature::intercepts_of(Values scores) const {
+  Vector totals(entries_->outputs());
+  if (!intercept_) return totals;
+  Vector pieces(chunk_count() * totals.size());
+  for_each_product(scores, totals, [&](size_t piece, size_t /*first*/, Values products) { pieces[piece] = sum(products); });
+  for (size_t first = 0; first < pieces.size(); first += totals.size()) add_scaled(1, Values(pieces).subspan(first, totals.size()), totals);
+  return solve_intercepts(std::move(totals));
 }
 
 Vector Curvature::solve_intercepts(Vector totals) const {
@@ -107,12 +144,6 @@ Vector Curvature::totals(Values values) const {
   Vector totals(entries_->outputs());
   for (size_t o = 0; o < totals.size(); ++o) totals[o] = sum(entries_->part(values, o));
   return totals;
-}
-
-Vector Curvature::spread(Values constants) const {
-  Vector values(entries_->size());
-  for (size_t o = 0; o < constants.size(); ++o) std::ranges::fill(entries_->part(std::span(values), o), constants[o]);
-  return values;
 }
 
 }  // namespace fastklr

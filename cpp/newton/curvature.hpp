@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "linalg/growing_cholesky.hpp"
+#include "runtime/thread_pool.hpp"
 
 namespace fastklr {
 
@@ -37,8 +38,10 @@ struct Entries {
 /// eliminated, W - W1(1ᵀW1)⁺1ᵀW, so each output of its result sums to 0.
 class Curvature {
  public:
+  Curvature() = default;
+
   /// `entries` must outlive it.
-  Curvature(const Entries& entries, Vector weights, bool intercept);
+  Curvature(const Entries& entries, Vector weights, bool intercept, ThreadPool& pool);
 
   const Entries& entries() const { return *entries_; }
   Values weights() const { return weights_; }
@@ -50,22 +53,33 @@ class Curvature {
   /// The diagonal of W.
   Vector diagonal() const;
 
-  Vector apply(Values scores) const;
-  Vector apply_centred(Values scores) const;
+  /// W · (scores - a constant for each output).
+  Vector apply(Values scores, Values constants) const;
+
+  /// The constants that are nearest to the scores in W's norm; zeros if there is no intercept.
+  Vector intercepts_of(Values scores) const;
+
+  Vector apply_centred(Values scores) const { return apply(scores, intercepts_of(scores)); }
 
   /// (1ᵀW1)⁺ · totals, one value per output; zeros if there is no intercept.
   Vector solve_intercepts(Vector totals) const;
 
-  /// Sums over each output's entries, and the reverse: a constant for each output.
+  /// Sums over each output's entries.
   Vector totals(Values values) const;
-  Vector spread(Values constants) const;
 
  private:
   void factor_intercepts();
+  size_t chunk_count() const { return chunk_starts_.size() / entries_->outputs() - 1; }
 
-  const Entries* entries_;
+  /// Calls sink(piece, first entry, values) with `apply`'s result, by chunk of rows and output.
+  template <class Sink>
+  void for_each_product(Values scores, Values constants, const Sink& sink) const;
+
+  const Entries* entries_ = nullptr;
+  ThreadPool* pool_ = nullptr;
+  std::vector<size_t> chunk_starts_;  // by chunk of rows, then output
   Vector weights_;
-  bool intercept_;
+  bool intercept_ = false;
   Vector inverse_totals_;
   GrowingCholesky intercept_factor_;
 };

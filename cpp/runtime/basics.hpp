@@ -55,18 +55,25 @@ auto gather(const Container& values, Indices positions) {
   return picked;
 }
 
-/// Four running sums hide the latency of addition; their order is fixed.
-inline double dot(Values a, Values b) {
-  double sums[4] = {};
+/// Σ term(i) for i < size. Eight running sums hide the latency of addition; their order is fixed.
+template <class Term>
+double sum_terms(size_t size, const Term& term) {
+  double sums[8] = {};
   size_t i = 0;
-  for (; i + 4 <= a.size(); i += 4) {
-    for (size_t lane = 0; lane < 4; ++lane) sums[lane] += a[i + lane] * b[i + lane];
+  for (; i + 8 <= size; i += 8) {
+    for (size_t lane = 0; lane < 8; ++lane) sums[lane] += term(i + lane);
   }
-  for (; i < a.size(); ++i) sums[0] += a[i] * b[i];
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  for (; i < size; ++i) sums[0] += term(i);
+  return ((sums[0] + sums[4]) + (sums[1] + sums[5])) + ((sums[2] + sums[6]) + (sums[3] + sums[7]));
 }
 
-inline double sum(Values values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+inline double dot(Values a, Values b) {
+  return sum_terms(a.size(), [&](size_t i) { return a[i] * b[i]; });
+}
+
+inline double sum(Values values) {
+  return sum_terms(values.size(), [&](size_t i) { return values[i]; });
+}
 
 /// out += factor · values.
 inline void add_scaled(double factor, Values values, std::span<double> out) {

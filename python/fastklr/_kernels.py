@@ -25,12 +25,6 @@ class Kernel:
     def is_built_in(self) -> bool:
         return isinstance(self.function, str) and self.function != "precomputed"
 
-    @property
-    def is_surely_definite(self) -> bool:
-        if self.function == "poly":
-            return self.coef0 >= 0
-        return self.function in ("linear", "rbf", "laplacian")
-
     def core_function(self, centre_linear: bool = False) -> _core.KernelFunction:
         kind = _core.KernelType[str(self.function)]
         return _core.KernelFunction(kind, self.gamma, self.degree, self.coef0, centre_linear)

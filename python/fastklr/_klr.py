@@ -218,7 +218,7 @@ class KernelLogisticRegression(KernelClassifier):
 
 def _require_definite(problem: TrainingKernel, run: _core.Run) -> None:
     """Look for a clearly negative eigenvalue in a sample; the solver keeps watch for others."""
-    if problem.kernel.is_surely_definite:
+    if problem.operator.is_surely_definite:
         return
     size = problem.operator.size
     sample = np.linspace(0, size - 1, min(size, 256)).astype(np.uint32)
