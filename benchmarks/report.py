@@ -10,16 +10,15 @@ from .suites import SUITES
 from .tables import case_table, pass_table, ratio_table, result_table
 
 _KEY = """\
-Fit and Batch (the whole test set) are the best of their repeats, and One row is a median. Peak MB
+Fit and Batch (the whole test set) are the best of their repeats, and One row is a median. First fit
+is the first repeat, which also pays for memory that the process has never touched. Peak MB
 is resident memory above the level just before the fit; Process MB is all of it. KKT (the largest
 violation over class pairs), Gap (relative) and Objective are recomputed in float64 outside the
 solver. A ratio marked ≥ is a lower bound, because a rival timed out."""
 
 _PASS_KEY = """\
-Bandwidth and sgemm are the rate of kernel entries as a share of the machine's limit for reading
-them in float32 and for computing them. They count one triangle for each pass of an exact fit and
-charge the passes with the whole fit time, so they understate. sgemm is shown where the cache holds
-under a quarter of the entries. Batch sgemm is the same share for prediction."""
+Passes counts the kernel entries used, in whole passes. Batch sgemm is the speed of prediction on
+wide data, as a share of the machine's sgemm speed."""
 
 
 def read_runs(path: Path) -> list[Record]:

@@ -164,7 +164,7 @@ SUITES = {
     "large": Suite(
         "fastklr alone, at scale. skin and covtype are fitted whole, so their accuracy and log "
         "loss are on rows of the same file. The float64 check covers every row: it costs two "
-        "kernel passes, a minute or two on the largest cases, with skin's repeated rows merged.",
+        "kernel passes, with skin's repeated rows merged.",
         ("fastklr",),
         LARGE_CASES,
         (klr("small-cache", waves(4000, 10), 10, 0.1, cache_size=10),),

@@ -9,6 +9,7 @@ from .spec import Comparison, Record
 Column = tuple[str, Callable[[Record], str]]
 
 _BLANK = "–"
+_WIDE = 256  # Features, from which the dot products are nearly all of the work.
 _TEXT_COLUMNS = ("Case", "Contender", "Parameters", "Ratio")
 _METRICS = {
     "fit_s": "fit time",
@@ -75,6 +76,7 @@ def result_table(records: list[Record]) -> str:
         _field("Case", "case"),
         _field("Contender", "contender"),
         ("Fit", lambda r: "crashed" if _crashed_in_fit(r) else duration(r, "fit_s")),
+        ("First fit", _first_fit),
         ("Batch", lambda r: duration(r, "predict_s")),
         ("One row", lambda r: duration(r, "one_row_s")),
         _field("Peak MB", "peak_mb", ",.0f"),
@@ -88,7 +90,7 @@ def result_table(records: list[Record]) -> str:
 
 
 def pass_table(records: list[Record]) -> str:
-    """Give the KLR solvers' own counts, and their speed as a share of the machine's limits."""
+    """Give the KLR solvers' own counts, and prediction as a share of the machine's limit."""
     columns = [
         _field("Case", "case"),
         _field("Contender", "contender"),
@@ -97,29 +99,24 @@ def pass_table(records: list[Record]) -> str:
         _field("Own gap", "duality_gap", ".1e"),
         ("Converged", lambda r: "yes" if r.get("converged") else "**no**"),
         _field("Process MB", "process_mb", ",.0f"),
-        _field("Bandwidth", "bandwidth_share", ".0%"),
-        _field("sgemm", "sgemm_share", ".0%"),
-        _field("Batch sgemm", "batch_share", ".0%"),
+        ("Batch sgemm", _prediction_share),
     ]
     fits = (r for r in records if r["params"]["model"] == "klr" and r.get("n_passes"))
     chosen = [r for r in fits if r["contender"] in ("fastklr", "numpy")]
-    return _record_table(columns, [record | _shares(record) for record in chosen])
+    return _record_table(columns, chosen)
 
 
-def _shares(record: Record) -> Record:
-    """Count one triangle for each pass of an exact fit, and charge it all of the fit's time."""
-    data, limits = record["data"], record["hardware"]
-    rows, vectors = data["rows"], record["n_support"]
-    entries = rows * vectors if "n_components" in record["params"] else rows * rows / 2
-    rate = entries * record["n_passes"] / record["fit_s"]
-    shares = {"bandwidth_share": 4 * rate / (limits["bandwidth_gbs"] * 1e9)}
-    if not data["sparse"]:
-        entry_s = 2 * data["features"] / (limits["sgemm_gflops"] * 1e9)
-        if record["params"].get("cache_size", float("inf")) * 2**20 < entries:  # Under a quarter.
-            shares["sgemm_share"] = rate * entry_s
-        if "predict_s" in record:
-            shares["batch_share"] = data["test_rows"] * vectors * entry_s / record["predict_s"]
-    return shares
+def _prediction_share(record: Record) -> str:
+    data = record["data"]
+    if data["sparse"] or data["features"] < _WIDE or "predict_s" not in record:
+        return _BLANK
+    operations = 2 * data["features"] * data["test_rows"] * record["n_support"]
+    return f"{operations / record['predict_s'] / (record['hardware']['sgemm_gflops'] * 1e9):.0%}"
+
+
+def _first_fit(record: Record) -> str:
+    times = record.get("fit_times", [])
+    return duration({"fit_s": times[0]}, "fit_s") if len(times) > 1 else _BLANK
 
 
 def _crashed_in_fit(record: Record) -> bool:

@@ -16,7 +16,8 @@ using KernelPointer = std::unique_ptr<KernelOperator>;
 constexpr double kPrecomputedCost = 3;
 constexpr double kCallableCost = 20;
 
-KernelPointer feature_kernel(const OwnedMatrix& x, const Array<Index>& rows, const KernelFunction& function, bool resident, const Run& run) {
+KernelPointer feature_kernel(const OwnedMatrix& x, const Array<Index>& rows,
+                             const KernelFunction& function, bool resident, const Run& run) {
   const Matrix& matrix = x.canonical();
   require(rows.size() > 0, "no rows");
   require_below(view(rows), matrix.rows(), "rows");
@@ -26,15 +27,18 @@ KernelPointer feature_kernel(const OwnedMatrix& x, const Array<Index>& rows, con
 }
 
 KernelPointer precomputed_kernel(const OwnedMatrix& x, const Array<Index>& rows, const Run& run) {
-  require(x.matrix.is_dense() && x.matrix.rows() == x.matrix.columns(), "a precomputed kernel is dense and square");
+  require(x.matrix.is_dense() && x.matrix.rows() == x.matrix.columns(),
+          "a precomputed kernel is dense and square");
   require_below(view(rows), x.matrix.rows(), "rows");
   return run_released(run, [&](ThreadPool& pool) {
-    return std::make_unique<ExternalKernel>(ExternalKernel::reading(x.matrix), view(rows), kPrecomputedCost, pool);
+    return std::make_unique<ExternalKernel>(ExternalKernel::reading(x.matrix), view(rows),
+                                            kPrecomputedCost, pool);
   });
 }
 
 /// The Python kernel object keeps `function` alive.
-KernelPointer callable_kernel(const py::function& function, const Array<Index>& rows, const Run& run) {
+KernelPointer callable_kernel(const py::function& function, const Array<Index>& rows,
+                              const Run& run) {
   const auto evaluate = [function = py::handle(function)](Indices left, Indices right) {
     const py::gil_scoped_acquire gil;
     const auto array = [](Indices list) { return Array<Index>(std::ssize(list), list.data()); };
@@ -50,17 +54,21 @@ KernelPointer callable_kernel(const py::function& function, const Array<Index>& 
 /// The features on which rows were centred, and by how much.
 py::tuple centre(const KernelOperator& kernel) {
   const Layout& layout = dynamic_cast<const FeatureKernel&>(kernel).engine().packing().layout;
-  return py::make_tuple(to_array(gather(layout.features, layout.centred)), to_array(gather(layout.centre, layout.centred)));
+  return py::make_tuple(to_array(gather(layout.features, layout.centred)),
+                        to_array(gather(layout.centre, layout.centred)));
 }
 
-py::array block(const KernelOperator& kernel, const Array<Index>& rows, const Array<Index>& columns, bool float64, const Run& run) {
+py::array block(const KernelOperator& kernel, const Array<Index>& rows, const Array<Index>& columns,
+                bool float64, const Run& run) {
   require_below(view(rows), kernel.size(), "rows");
   require_below(view(columns), kernel.size(), "columns");
   const auto fill = [&]<class T>(T /*precision*/) -> py::array {
     const size_t stride = simd::padded(view(columns).size());
     Array<T> out({view(rows).size(), stride});
     T* values = out.mutable_data();
-    run_released(run, [&](ThreadPool& pool) { fill_block(kernel, view(rows), view(columns), values, stride, pool); });
+    run_released(run, [&](ThreadPool& pool) {
+      fill_block(kernel, view(rows), view(columns), values, stride, pool);
+    });
     return out[py::make_tuple(py::ellipsis(), py::slice(0, columns.size(), 1))];
   };
   return float64 ? fill(0.0) : fill(0.0F);
@@ -68,8 +76,11 @@ py::array block(const KernelOperator& kernel, const Array<Index>& rows, const Ar
 
 /// Multiplies the first `size` rows' float32 matrix `repeats` times through a block cache.
 /// Returns the product and the seconds that each pass took.
-py::tuple timed_passes(const KernelOperator& kernel, const Array<double>& vectors, size_t cache_bytes, size_t repeats, const Run& run) {
-  require(vectors.ndim() == 2 && vectors.size() > 0 && static_cast<size_t>(vectors.shape(1)) <= kernel.size(), "vectors");
+py::tuple timed_passes(const KernelOperator& kernel, const Array<double>& vectors,
+                       size_t cache_bytes, size_t repeats, const Run& run) {
+  require(vectors.ndim() == 2 && vectors.size() > 0 &&
+              static_cast<size_t>(vectors.shape(1)) <= kernel.size(),
+          "vectors");
   const auto count = static_cast<size_t>(vectors.shape(0));
   Vector product;
   Vector seconds;
@@ -87,14 +98,18 @@ py::tuple timed_passes(const KernelOperator& kernel, const Array<double>& vector
   return py::make_tuple(to_array(product), seconds);
 }
 
-std::unique_ptr<Predictor> make_predictor(const OwnedMatrix& vectors, const KernelFunction& function,
+std::unique_ptr<Predictor> make_predictor(const OwnedMatrix& vectors,
+                                          const KernelFunction& function,
                                           const Array<Index>& group_of, const Array<Index>& targets,
-                                          const Array<double>& coefficients, const Array<double>& intercepts,
-                                          double allowed_error, const Run& run) {
+                                          const Array<double>& coefficients,
+                                          const Array<double>& intercepts, double allowed_error,
+                                          const Run& run) {
   const Matrix& matrix = vectors.canonical();
   require(targets.ndim() == 2 && targets.size() > 0, "targets");
-  const Expansion expansion{static_cast<size_t>(targets.shape(0)), copy(group_of), copy(targets), copy(coefficients), copy(intercepts)};
-  require(matrix.rows() > 0 && expansion.group_of.size() == matrix.rows(), "a group per support vector");
+  const Expansion expansion{static_cast<size_t>(targets.shape(0)), copy(group_of), copy(targets),
+                            copy(coefficients), copy(intercepts)};
+  require(matrix.rows() > 0 && expansion.group_of.size() == matrix.rows(),
+          "a group per support vector");
   require(coefficients.size() == targets.shape(1) * group_of.size(), "coefficients");
   require_below(expansion.group_of, expansion.groups, "groups");
   require_below(expansion.targets, expansion.intercepts.size(), "targets");
@@ -103,13 +118,15 @@ std::unique_ptr<Predictor> make_predictor(const OwnedMatrix& vectors, const Kern
   });
 }
 
-Array<double> predict(const Predictor& predictor, const OwnedMatrix& x, size_t first, size_t count, const Run& run) {
+Array<double> predict(const Predictor& predictor, const OwnedMatrix& x, size_t first, size_t count,
+                      const Run& run) {
   const Matrix& matrix = x.canonical();
   require(matrix.columns() == predictor.features(), "the number of features");
   require(first <= matrix.rows() && count <= matrix.rows() - first, "rows");
   Array<double> out({count, predictor.scores()});
   double* scores = out.mutable_data();
-  run_released(run, [&](ThreadPool& pool) { predictor.predict(matrix, first, count, scores, pool); });
+  run_released(run,
+               [&](ThreadPool& pool) { predictor.predict(matrix, first, count, scores, pool); });
   return out;
 }
 
@@ -124,7 +141,8 @@ void bind_kernels(py::module_& module) {
       .value("laplacian", KernelType::laplacian)
       .finalize();
 
-  py::class_<KernelFunction>(module, "KernelFunction").def(py::init<KernelType, double, unsigned, double, bool>());
+  py::class_<KernelFunction>(module, "KernelFunction")
+      .def(py::init<KernelType, double, unsigned, double, bool>());
 
   py::class_<KernelOperator>(module, "Kernel")
       .def_static("of_features", &feature_kernel, py::keep_alive<0, 1>())

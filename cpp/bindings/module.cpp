@@ -25,8 +25,8 @@ PYBIND11_MODULE(_core, module) {
 
   py::class_<Run>(module, "Run")
       .def(py::init<size_t, double, py::object>(), py::arg("threads"),
-           py::arg("max_seconds") = std::numeric_limits<double>::infinity(), py::arg("progress") = py::none())
-      .def_readonly("threads", &Run::threads);
+           py::arg("max_seconds") = std::numeric_limits<double>::infinity(),
+           py::arg("progress") = py::none());
 
   bind_data(module);
   bind_kernels(module);

@@ -7,27 +7,34 @@
 namespace fastklr::bindings {
 namespace {
 
-SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes, const Array<double>& weights,
-                 double penalty, const Array<std::uint64_t>& fold_keys, const Array<double>& start,
+SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
+                 const Array<double>& weights, double penalty,
+                 const Array<std::uint64_t>& fold_keys, const Array<double>& start,
                  double tolerance, size_t max_steps, size_t cache_bytes, const Run& run) {
   const SvcProblem problem{copy(class_sizes), copy(weights), penalty, copy(fold_keys), copy(start)};
   const size_t rows = kernel.size();
   const std::vector<Index>& sizes = problem.class_sizes;
-  require(sizes.size() >= 2 && std::ranges::min(sizes) > 0 && std::reduce(sizes.begin(), sizes.end(), size_t{0}) == rows, "class sizes");
+  require(sizes.size() >= 2 && std::ranges::min(sizes) > 0 &&
+              std::reduce(sizes.begin(), sizes.end(), size_t{0}) == rows,
+          "class sizes");
   require(problem.weights.size() == rows, "weights");
   require(problem.fold_keys.empty() || problem.fold_keys.size() == rows, "fold keys");
   require(problem.start.empty() || problem.start.size() == (sizes.size() - 1) * rows, "start");
   return run_released(run, [&](ThreadPool& pool) {
-    return fit_one_vs_one(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps}, cache_bytes, pool);
+    return fit_one_vs_one(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps},
+                          cache_bytes, pool);
   });
 }
 
 /// The general problem by itself, for tests. Returns the coefficients, intercept and objective.
-py::tuple solve_general_dual(const KernelOperator& kernel, const Array<double>& target, const Array<double>& lower,
-                             const Array<double>& upper, const Array<double>& start, double tolerance,
-                             size_t cache_bytes, const Run& run) {
+py::tuple solve_general_dual(const KernelOperator& kernel, const Array<double>& target,
+                             const Array<double>& lower, const Array<double>& upper,
+                             const Array<double>& start, double tolerance, size_t cache_bytes,
+                             const Run& run) {
   const DualProblem problem{copy(target), copy(lower), copy(upper)};
-  require(lower.size() == target.size() && upper.size() == target.size() && start.size() == target.size(), "a value per variable");
+  require(lower.size() == target.size() && upper.size() == target.size() &&
+              start.size() == target.size(),
+          "a value per variable");
   require(problem.size() >= kernel.size(), "a variable per point");
   const DualSolution solution = run_released(run, [&](ThreadPool& pool) {
     RowCache cache(kernel, index_range(kernel.size()), cache_bytes);
@@ -35,7 +42,8 @@ py::tuple solve_general_dual(const KernelOperator& kernel, const Array<double>& 
     move_state(cache, problem, state, view(start), pool);
     return solve_dual(cache, problem, std::move(state), {.tolerance = tolerance}, pool);
   });
-  return py::make_tuple(to_array(solution.state.coefficients), solution.intercept, solution.objective);
+  return py::make_tuple(to_array(solution.state.coefficients), solution.intercept,
+                        solution.objective);
 }
 
 template <auto kCombine>
@@ -47,7 +55,8 @@ Array<double> combine_pairs(const Array<double>& scores, size_t classes, const R
   double* values = out.mutable_data();
   run_released(run, [&](ThreadPool& pool) {
     pool.run_ranges(rows, 64, 5 * real(pairs), [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) kCombine(view(scores).subspan(i * pairs, pairs), {values + i * classes, classes});
+      for (size_t i = begin; i < end; ++i)
+        kCombine(view(scores).subspan(i * pairs, pairs), {values + i * classes, classes});
     });
   });
   return out;
@@ -69,15 +78,18 @@ void bind_svm(py::module_& module) {
       .def_property_readonly("squared_norms", &array_of<&SvcModel::squared_norms>)
       .def_property_readonly("objectives", &array_of<&SvcModel::objectives>)
       .def_property_readonly("steps", &array_of<&SvcModel::steps>)
-      .def_property_readonly("stop", [](const SvcModel& model) { return std::ranges::max(model.stops); })
+      .def_property_readonly("stop",
+                             [](const SvcModel& model) { return std::ranges::max(model.stops); })
       .def_property_readonly("sigmoids", [](const SvcModel& model) {
         Vector values;
-        for (const Sigmoid& sigmoid : model.sigmoids) values.insert(values.end(), {sigmoid.slope, sigmoid.offset});
+        for (const Sigmoid& sigmoid : model.sigmoids)
+          values.insert(values.end(), {sigmoid.slope, sigmoid.offset});
         return to_array(values);
       });
 
-  module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"), py::arg("weights"), py::arg("penalty"),
-             py::arg("fold_keys"), py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));
+  module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"), py::arg("weights"),
+             py::arg("penalty"), py::arg("fold_keys"), py::arg("start"), py::arg("tolerance"),
+             py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));
   module.def("solve_dual", &solve_general_dual);
   module.def("count_votes", &combine_pairs<count_votes>);
   module.def("couple_pairs", &combine_pairs<couple_pairs>);

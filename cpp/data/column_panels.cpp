@@ -26,7 +26,8 @@ InvertedIndex<T>::InvertedIndex(std::span<const PackedRow<T>> rows) {
     const PackedRow<T>& row = rows[j];
     for (size_t k = 0; k < row.rare; ++k) {
       const Index feature = row.indices[k];
-      postings_[--starts_[bucket(feature)]] = {feature, static_cast<Index>(j), row.rare_values()[k]};
+      postings_[--starts_[bucket(feature)]] = {feature, static_cast<Index>(j),
+                                               row.rare_values()[k]};
     }
   }
 }
@@ -54,7 +55,8 @@ void InvertedIndex<T>::add_matches(const PackedRow<T>& row, bool absolute, T* ou
         const Index feature = row.indices[hit.entry];
         const T factors[] = {0, row.rare_values()[hit.entry]};
         for (const Posting* posting = hit.begin; posting != hit.end; ++posting) {
-          out[posting->column] += pairing(factors[posting->feature == feature ? 1 : 0], posting->value);
+          out[posting->column] +=
+              pairing(factors[posting->feature == feature ? 1 : 0], posting->value);
         }
       }
     }

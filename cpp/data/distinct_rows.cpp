@@ -39,7 +39,8 @@ std::vector<std::uint64_t> hash_rows(const Matrix& matrix, ThreadPool& pool) {
   const double row_cost = 5 + real(matrix.stored()) / real(matrix.rows() + 1);
   pool.run_ranges(matrix.rows(), 256, row_cost, [&](size_t begin, size_t end) {
     for (size_t i = begin; i < end; ++i) {
-      keys[i] = table.empty() ? hash_row(matrix, i, column_multiplier) : hash_row(matrix, i, look_up);
+      keys[i] =
+          table.empty() ? hash_row(matrix, i, column_multiplier) : hash_row(matrix, i, look_up);
     }
   });
   return keys;
@@ -95,9 +96,9 @@ DistinctRows find_distinct_rows(const Matrix& matrix, Indices labels, Values wei
   NonZeros right;
   const Entry* head = nullptr;
   for (const Entry& entry : entries) {
-    const bool repeats = head != nullptr && head->key == entry.key && head->label == entry.label &&
-                         read_non_zeros(matrix, head->row, left) ==
-                             read_non_zeros(matrix, entry.row, right);
+    const bool repeats =
+        head != nullptr && head->key == entry.key && head->label == entry.label &&
+        read_non_zeros(matrix, head->row, left) == read_non_zeros(matrix, entry.row, right);
     if (!repeats) {
       head = &entry;
       distinct.rows.push_back(entry.row);

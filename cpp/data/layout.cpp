@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
 namespace {
 
@@ -17,7 +15,7 @@ constexpr double kDenseFeatureCost = 0.0105;
 constexpr double kSparseRowCost = 0.08;
 constexpr double kRareLookupCost = 0.01;
 constexpr double kRareMatchCost = 0.8;
-constexpr double kFrequentDensity = 0.04;  // where a panel slot and the index cost the same
+constexpr double kFrequentDensity = 0.025;  // where a panel slot and the index cost the same
 
 /// The price of a non-zero is one load from the panel, so it follows the cache that holds it.
 double sparse_feature_cost(size_t width) {
@@ -27,7 +25,8 @@ double sparse_feature_cost(size_t width) {
 
 /// The share of sampled rows in which each feature is not 0.
 Vector sample_densities(const Matrix& matrix, Indices sample) {
-  Vector densities(matrix.is_dense() ? matrix.columns() : std::min(matrix.columns(), kAlwaysFrequent));
+  Vector densities(matrix.is_dense() ? matrix.columns()
+                                     : std::min(matrix.columns(), kAlwaysFrequent));
   const double share = 1 / real(sample.size());
   for (const Index row : sample) {
     matrix.for_each_entry(row, [&](size_t j, double value) {
@@ -62,7 +61,8 @@ Vector centre_on_medians(const Matrix& matrix, Indices sample, Vector& densities
     const std::span column(values.data() + position[j] * sample.size(), sample.size());
     std::ranges::nth_element(column, column.begin() + std::ssize(column) / 2);
     medians[j] = column[column.size() / 2];
-    densities[j] = 1 - static_cast<double>(std::ranges::count(column, medians[j])) / real(column.size());
+    densities[j] =
+        1 - static_cast<double>(std::ranges::count(column, medians[j])) / real(column.size());
   }
   return medians;
 }
@@ -70,18 +70,21 @@ Vector centre_on_medians(const Matrix& matrix, Indices sample, Vector& densities
 }  // namespace
 
 Layout choose_layout(const Matrix& matrix, Indices rows, bool centre, bool allow_sparse) {
-  const auto sample = [&](size_t count) { return gather(rows, spaced_indices(rows.size(), count)); };
+  const auto sample = [&](size_t count) {
+    return gather(rows, spaced_indices(rows.size(), count));
+  };
   const bool narrow = matrix.columns() <= kAlwaysFrequent;
   const bool filled = 4 * matrix.stored() > matrix.rows() * matrix.columns();
-  Vector densities = sample_densities(matrix, sample(narrow || filled ? 2 * kMedianRows : kSparseSampleRows));
-  const Vector medians = centre ? centre_on_medians(matrix, sample(kMedianRows), densities)
-                                : Vector(densities.size());
+  Vector densities =
+      sample_densities(matrix, sample(narrow || filled ? 2 * kMedianRows : kSparseSampleRows));
+  const Vector medians =
+      centre ? centre_on_medians(matrix, sample(kMedianRows), densities) : Vector(densities.size());
 
   Layout layout;
   double non_zeros = 0;
   double rare_cost = 0;
   for (size_t j = 0; j < densities.size(); ++j) {
-    if (densities[j] >= TUNE(FREQ, kFrequentDensity) || medians[j] != 0) {
+    if (densities[j] >= kFrequentDensity || medians[j] != 0) {
       layout.features.push_back(static_cast<Index>(j));
       non_zeros += densities[j];
     } else {

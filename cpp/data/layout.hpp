@@ -23,7 +23,7 @@ struct Layout {
   std::vector<Index> centred;   ///< the slots whose centre is not 0
   bool sparse = false;          ///< whether rows list their frequent non-zeros
   bool has_rare = false;
-  double entry_cost = 0;        ///< nanoseconds to pair two rows in float32
+  double entry_cost = 0;  ///< nanoseconds to pair two rows in float32
 };
 
 /// Picks the cheapest layout from a sample of the rows.

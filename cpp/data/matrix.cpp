@@ -26,8 +26,9 @@ void Matrix::check_structure(const CsrData<Value, Integer>& data) {
     const Integer begin = data.offsets[row];
     const Integer end = data.offsets[row + 1];
     if (begin < 0 || end < begin || static_cast<size_t>(end) > data.capacity) {
-      throw std::invalid_argument("X is a malformed CSR matrix: indptr is out of order or range at row " +
-                                  std::to_string(row) + ".");
+      throw std::invalid_argument(
+          "X is a malformed CSR matrix: indptr is out of order or range at row " +
+          std::to_string(row) + ".");
     }
     Integer previous = -1;
     bool ordered = true;

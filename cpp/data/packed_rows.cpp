@@ -11,7 +11,8 @@ constexpr size_t kRowsPerTask = 128;
 template <class T>
 void set_norms(PackedRow<T>& row, const Packing& packing) {
   const auto set = [&](const auto& term) {
-    row.frequent_norm = static_cast<T>(sum_terms(row.frequent, [&](size_t k) { return term(row.values[k]); }));
+    row.frequent_norm =
+        static_cast<T>(sum_terms(row.frequent, [&](size_t k) { return term(row.values[k]); }));
     // In the inverted index's order, so that the distance of a row to itself cancels exactly.
     double rare = 0;
     for (size_t k = 0; k < row.rare; ++k) rare += term(row.rare_values()[k]);
@@ -26,7 +27,8 @@ void set_norms(PackedRow<T>& row, const Packing& packing) {
 
 template <class T>
 void write_zero_row(const Packing& packing, T* out) {
-  for (const double centre : packing.layout.centre) *out++ = static_cast<T>(-centre * packing.scale);
+  for (const double centre : packing.layout.centre)
+    *out++ = static_cast<T>(-centre * packing.scale);
 }
 
 /// A list that drops zeros without branching; it needs room for one entry more than it keeps.
@@ -51,7 +53,8 @@ void split_sparse(const Matrix& matrix, size_t row, const Packing& packing,
   const double scale = packing.scale;
   const double* centre = layout.centre.data();
   if (matrix.is_dense() && !layout.has_rare) {
-    matrix.for_each_entry(row, [&](size_t j, double x) { frequent.add(j, (x - centre[j]) * scale); });
+    matrix.for_each_entry(row,
+                          [&](size_t j, double x) { frequent.add(j, (x - centre[j]) * scale); });
     return;
   }
   auto centred = layout.centred.begin();
@@ -121,9 +124,8 @@ void PackedRows<T>::pack_plain(const Matrix& matrix, Indices rows, const Packing
   for (size_t i = 0; i < rows.size(); ++i) {
     T* out = plain_.data() + (first + i) * width;
     if (!matrix.is_dense()) write_zero_row(packing, out);
-    matrix.for_each_entry(rows[i], [=](size_t j, double x) {
-      out[j] = static_cast<T>((x - centre[j]) * scale);
-    });
+    matrix.for_each_entry(
+        rows[i], [=](size_t j, double x) { out[j] = static_cast<T>((x - centre[j]) * scale); });
     rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, 0, 0};
   }
 }
@@ -151,7 +153,8 @@ PackedRows<T>::Storage PackedRows<T>::pack_listed(const Matrix& matrix, Indices 
     storage.values.insert(storage.values.end(), rare.values, rare.values + rare.size);
     storage.indices.insert(storage.indices.end(), rare.indices, rare.indices + rare.size);
     if (layout.sparse) {
-      storage.indices.insert(storage.indices.end(), frequent.indices, frequent.indices + frequent.size);
+      storage.indices.insert(storage.indices.end(), frequent.indices,
+                             frequent.indices + frequent.size);
     }
     rows_[first + i].frequent = static_cast<Index>(frequent.size);
     rows_[first + i].rare = static_cast<Index>(rare.size);

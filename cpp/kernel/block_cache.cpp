@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
 namespace {
 
@@ -18,14 +16,16 @@ BlockCache<T>::BlockCache(const KernelOperator& kernel, std::vector<Index> point
     : kernel_(&kernel), points_(std::move(points)) {
   // With 4m + 3 blocks a side, each round of `multiply` has an even number of them.
   const size_t size = points_.size();
-  const size_t wanted = ceil_div(size, std::clamp<size_t>(size / TUNE(SIDEDIV, 10), kSmallestSide, kLargestSide));
+  const size_t wanted = ceil_div(size, std::clamp<size_t>(size / 6, kSmallestSide, kLargestSide));
   const size_t count = wanted < 3 ? 1 : wanted | 3U;
   const size_t units = ceil_div(size, simd::kPadding);
   for (size_t b = 0; b <= count; ++b) {
     edges_.push_back(std::min(size, units * b / count * simd::kPadding));
     block_at_.resize(units * b / count, static_cast<Index>(b - 1));
   }
-  const auto part = [&](size_t b) { return this->points().subspan(edges_[b], edges_[b + 1] - edges_[b]); };
+  const auto part = [&](size_t b) {
+    return this->points().subspan(edges_[b], edges_[b + 1] - edges_[b]);
+  };
   for (size_t row = 0; row < count; ++row) {
     for (size_t column = 0; column <= row; ++column) {
       full_size_ += blocks_.emplace_back(part(row), part(column)).storage_size();
@@ -80,7 +80,8 @@ void BlockCache<T>::copy_from(const BlockCache& whole, Indices positions, Thread
     const size_t row = sides() - 1 - task;
     for (size_t column = 0; column <= row && blocks_[number(row, column)].has_storage(); ++column) {
       blocks_[number(row, column)].fill([&](size_t i, size_t first, size_t count, T* out) {
-        whole.read_row(positions[edges_[row] + i], positions.subspan(edges_[column] + first, count), out);
+        whole.read_row(positions[edges_[row] + i], positions.subspan(edges_[column] + first, count),
+                       out);
       });
     }
   });
@@ -105,7 +106,8 @@ void BlockCache<T>::read_row(Index position, Indices columns, T* out) const {
     const simd::Block<T> kept = blocks_[number(row, column)].strip(first);
     const T* line = kept.values + i * kept.stride;
     const size_t begin = edges_[column] + first;
-    for (; k < columns.size() && columns[k] < begin + kept.columns; ++k) out[k] = line[columns[k] - begin];
+    for (; k < columns.size() && columns[k] < begin + kept.columns; ++k)
+      out[k] = line[columns[k] - begin];
   }
 }
 

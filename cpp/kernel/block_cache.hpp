@@ -36,7 +36,8 @@ class BlockCache {
   static size_t number(size_t row, size_t column) { return row * (row + 1) / 2 + column; }
   size_t sides() const { return edges_.size() - 1; }
 
-  void multiply_block(size_t row, size_t column, const TileVectors<T>& vectors, Vector& out, Monitor& monitor);
+  void multiply_block(size_t row, size_t column, const TileVectors<T>& vectors, Vector& out,
+                      Monitor& monitor);
   void read_row(Index position, Indices columns, T* out) const;
 
   const KernelOperator* kernel_;

@@ -78,7 +78,8 @@ class CachedBlock {
       for (size_t i = 0; i < block.rows; i += kPieceHeight) {
         consume({{block.values + i * block.stride + j, block.stride,
                   std::min(kPieceHeight, block.rows - i), std::min(kStripWidth, block.columns - j)},
-                 tile.first_row + i, tile.first_column + j});
+                 tile.first_row + i,
+                 tile.first_column + j});
       }
     }
   }
@@ -115,9 +116,10 @@ class ColumnSums {
   void add(const Tile<T>& piece, size_t offset) {
     const simd::Block<const T>& block = piece.block;
     for (size_t c = 0; c < lines_.size(); ++c) lines_[c] = vectors_.at(c, offset + piece.first_row);
-    simd::routines<T>().pair_dense(simd::Pairing::product, {lines_.data(), lines_.size(), 1},
-                                   {block.values, simd::kPanel, block.stride, block.rows, block.columns},
-                                   &sums_[piece.first_column], simd::padded(columns_), true);
+    simd::routines<T>().pair_dense(
+        simd::Pairing::product, {lines_.data(), lines_.size(), 1},
+        {block.values, simd::kPanel, block.stride, block.rows, block.columns},
+        &sums_[piece.first_column], simd::padded(columns_), true);
   }
 
   void add_to(double* out, size_t out_stride) const {

@@ -74,7 +74,8 @@ void ExternalKernel::sweep_as(Indices rows, Indices columns, TileConsumer<T> con
       const Vector block = evaluate(rows.subspan(begin, height), columns.subspan(first, width));
       auto tile = Buffer<T>::zeros(height * stride);
       for (size_t i = 0; i < height; ++i) {
-        for (size_t j = 0; j < width; ++j) tile[i * stride + j] = static_cast<T>(block[i * width + j]);
+        for (size_t j = 0; j < width; ++j)
+          tile[i * stride + j] = static_cast<T>(block[i * width + j]);
       }
       consume({{tile.data(), stride, height, width}, begin, first});
     }

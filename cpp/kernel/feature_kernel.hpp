@@ -36,7 +36,9 @@ class FeatureKernel final : public KernelOperator {
     PackedRows<T> storage;
     std::vector<PackedRow<T>> resident;
 
-    std::span<const PackedRow<T>> rows() const { return resident.empty() ? storage.rows() : resident; }
+    std::span<const PackedRow<T>> rows() const {
+      return resident.empty() ? storage.rows() : resident;
+    }
   };
 
   template <class T>

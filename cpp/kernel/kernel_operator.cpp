@@ -30,8 +30,10 @@ void fill_block(const KernelOperator& kernel, Indices rows, Indices columns, T* 
   kernel.sweep(rows, columns, consume, pool);
 }
 
-template Vector multiply<float>(const KernelOperator&, Indices, Indices, Values, size_t, ThreadPool&);
-template Vector multiply<double>(const KernelOperator&, Indices, Indices, Values, size_t, ThreadPool&);
+template Vector multiply<float>(const KernelOperator&, Indices, Indices, Values, size_t,
+                                ThreadPool&);
+template Vector multiply<double>(const KernelOperator&, Indices, Indices, Values, size_t,
+                                 ThreadPool&);
 template void fill_block(const KernelOperator&, Indices, Indices, float*, size_t, ThreadPool&);
 template void fill_block(const KernelOperator&, Indices, Indices, double*, size_t, ThreadPool&);
 

@@ -62,12 +62,15 @@ class TileVectors {
         values_(Buffer<T>::zeros(count * stride_)) {
     const size_t size = values.size() / count;
     for (size_t c = 0; c < count; ++c) {
-      for (size_t j = 0; j < size; ++j) values_[c * stride_ + j] = static_cast<T>(values[c * size + j]);
+      for (size_t j = 0; j < size; ++j)
+        values_[c * stride_ + j] = static_cast<T>(values[c * size + j]);
     }
   }
 
   size_t count() const { return count_; }
-  const T* at(size_t vector, size_t position) const { return &values_[vector * stride_ + position]; }
+  const T* at(size_t vector, size_t position) const {
+    return &values_[vector * stride_ + position];
+  }
 
   /// out[c · out_stride + i] += Σⱼ block(i, j) · vector c at (first + j).
   void add_products(const simd::Block<const T>& block, size_t first, double* out,

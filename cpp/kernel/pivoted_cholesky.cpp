@@ -21,8 +21,8 @@ std::vector<Index> draw_by_weight(Values weights, size_t count, std::uint64_t se
 
 template <class T>
 PivotedCholesky<T>::PivotedCholesky(const KernelOperator& kernel, std::vector<Index> points,
-                                    Vector weights, size_t expected_rank, size_t max_rank, double smallest_pivot,
-                                    std::uint64_t seed)
+                                    Vector weights, size_t expected_rank, size_t max_rank,
+                                    double smallest_pivot, std::uint64_t seed)
     : kernel_(&kernel),
       points_(std::move(points)),
       weights_(std::move(weights)),
@@ -41,7 +41,8 @@ double PivotedCholesky<T>::extend(size_t count, const Lapack& lapack, ThreadPool
     const std::vector<Index> candidates = draw_candidates(std::min(count, max_rank_ - rank()));
     if (candidates.empty()) break;
     const BlockFactor block = choose_pivots(candidates, lapack, pool);
-    if (!block.order.empty()) return append_columns(gather(candidates, block.order), block.inverse, pool);
+    if (!block.order.empty())
+      return append_columns(gather(candidates, block.order), block.inverse, pool);
     for (const Index candidate : candidates) residuals_[candidate] = 0;
   }
   return 0;
@@ -66,7 +67,8 @@ DenseMatrix<T> PivotedCholesky<T>::rows_of_factor(Indices positions) const {
 
 /// Candidates drawn together may explain each other; the dependent ones are left out.
 template <class T>
-BlockFactor PivotedCholesky<T>::choose_pivots(Indices candidates, const Lapack& lapack, ThreadPool& pool) {
+BlockFactor PivotedCholesky<T>::choose_pivots(Indices candidates, const Lapack& lapack,
+                                              ThreadPool& pool) {
   const size_t count = candidates.size();
   const std::vector<Index> rows = gather(points_, candidates);
   DenseMatrix<T> residual(count, count);
@@ -81,7 +83,8 @@ BlockFactor PivotedCholesky<T>::choose_pivots(Indices candidates, const Lapack& 
     largest = std::max(largest, block[i][i]);
   }
   // A pivot far below the block's largest would magnify the rounding errors of the other rows.
-  return factor_independent_rows(lapack, std::move(block), std::max(smallest_pivot_, 1e-3 * largest));
+  return factor_independent_rows(lapack, std::move(block),
+                                 std::max(smallest_pivot_, 1e-3 * largest));
 }
 
 template <class T>

@@ -15,11 +15,13 @@ constexpr size_t kProbeRows = 48;
 
 Predictor::Predictor(const Matrix& vectors, const KernelFunction& function,
                      const Expansion& expansion, double allowed_error, ThreadPool& pool)
-    : Predictor(vectors, find_distinct_rows(vectors, expansion.group_of, Vector(vectors.rows(), 1.0), pool),
+    : Predictor(vectors,
+                find_distinct_rows(vectors, expansion.group_of, Vector(vectors.rows(), 1.0), pool),
                 function, expansion, allowed_error, pool) {}
 
-Predictor::Predictor(const Matrix& vectors, const DistinctRows& distinct, const KernelFunction& function,
-                     const Expansion& expansion, double allowed_error, ThreadPool& pool)
+Predictor::Predictor(const Matrix& vectors, const DistinctRows& distinct,
+                     const KernelFunction& function, const Expansion& expansion,
+                     double allowed_error, ThreadPool& pool)
     : vectors_(vectors),
       kernel_(vectors, distinct.rows, function, false, pool),
       targets_(expansion.targets),
@@ -102,7 +104,8 @@ bool Predictor::score(const Matrix& matrix, Indices rows, double* out, ThreadPoo
       simd::Block<const T> piece = tile.block;
       piece.values += column - tile.first_column;
       piece.columns = std::min(*end, last) - column;
-      model.coefficients.add_products(piece, column, &sums[group * depth_ * count + tile.first_row], count);
+      model.coefficients.add_products(piece, column, &sums[group * depth_ * count + tile.first_row],
+                                      count);
     }
   };
   kernel_.engine().sweep<T>(part.rows(), 0, model.columns, 0, consume);
@@ -117,21 +120,23 @@ void Predictor::predict(const Matrix& matrix, size_t first, size_t count, double
                         ThreadPool& pool) const {
   const double entry_cost = kernel_.entry_cost() + 0.01 * real(depth_);
   const size_t chunk = kernel_.engine().rows_per_task(count, columns_.size());
-  pool.run_ranges(count, chunk, 30 + real(columns_.size()) * entry_cost, [&](size_t begin, size_t end) {
-    const auto attempt = [&](Indices rows, double* target) {
-      return uses_float32_ ? score<float>(matrix, rows, target, pool)
-                           : score<double>(matrix, rows, target, pool);
-    };
-    const std::vector<Index> rows = index_range(end - begin, first + begin);
-    if (attempt(rows, out + begin * scores())) return;
-    for (const Index& row : rows) {
-      double* target = out + (row - first) * scores();
-      matrix.require_finite(row);
-      if (attempt({&row, 1}, target) || score<double>(matrix, {&row, 1}, target, pool)) continue;
-      throw std::invalid_argument("The values in row " + std::to_string(row) +
-                                  " of X are too large: the kernel overflows float64.");
-    }
-  });
+  pool.run_ranges(
+      count, chunk, 30 + real(columns_.size()) * entry_cost, [&](size_t begin, size_t end) {
+        const auto attempt = [&](Indices rows, double* target) {
+          return uses_float32_ ? score<float>(matrix, rows, target, pool)
+                               : score<double>(matrix, rows, target, pool);
+        };
+        const std::vector<Index> rows = index_range(end - begin, first + begin);
+        if (attempt(rows, out + begin * scores())) return;
+        for (const Index& row : rows) {
+          double* target = out + (row - first) * scores();
+          matrix.require_finite(row);
+          if (attempt({&row, 1}, target) || score<double>(matrix, {&row, 1}, target, pool))
+            continue;
+          throw std::invalid_argument("The values in row " + std::to_string(row) +
+                                      " of X are too large: the kernel overflows float64.");
+        }
+      });
 }
 
 }  // namespace fastklr

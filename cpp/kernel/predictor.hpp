@@ -26,8 +26,8 @@ class Predictor {
  public:
   /// Uses float32 if that pays and its measured error is within `allowed_error`. The vectors
   /// must outlive the predictor.
-  Predictor(const Matrix& vectors, const KernelFunction& function,
-            const Expansion& expansion, double allowed_error, ThreadPool& pool);
+  Predictor(const Matrix& vectors, const KernelFunction& function, const Expansion& expansion,
+            double allowed_error, ThreadPool& pool);
 
   size_t features() const { return vectors_.columns(); }
   size_t scores() const { return intercepts_.size(); }
@@ -35,11 +35,12 @@ class Predictor {
 
   /// Writes the scores of `count` rows from `first`, row-major. Throws std::invalid_argument for
   /// values that are not finite.
-  void predict(const Matrix& matrix, size_t first, size_t count, double* out, ThreadPool& pool) const;
+  void predict(const Matrix& matrix, size_t first, size_t count, double* out,
+               ThreadPool& pool) const;
 
  private:
   Predictor(const Matrix& vectors, const DistinctRows& distinct, const KernelFunction& function,
- const Expansion& expansion, double allowed_error, ThreadPool& pool);
+            const Expansion& expansion, double allowed_error, ThreadPool& pool);
 
   template <class T>
   struct Packed {
@@ -59,7 +60,7 @@ class Predictor {
 
   Matrix vectors_;
   FeatureKernel kernel_;
-  std::vector<Index> columns_;      // the distinct vectors, each group padded with weightless repeats
+  std::vector<Index> columns_;  // the distinct vectors, each group padded with weightless repeats
   std::vector<size_t> group_ends_;  // in `columns_`
   std::vector<Index> targets_;
   size_t depth_;

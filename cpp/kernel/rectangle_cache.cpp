@@ -13,7 +13,8 @@ constexpr size_t kLanes = 64;            // partial sums of a transposed product
 template <class T>
 class Rectangle final : public RectangleCache {
  public:
-  Rectangle(const KernelOperator& kernel, Indices rows, Indices columns, size_t budget_bytes, ThreadPool& pool)
+  Rectangle(const KernelOperator& kernel, Indices rows, Indices columns, size_t budget_bytes,
+            ThreadPool& pool)
       : kernel_(kernel),
         pool_(pool),
         rows_(rows.size()),
@@ -22,7 +23,8 @@ class Rectangle final : public RectangleCache {
         storage_(std::min(budget_bytes / sizeof(T), rows_ * simd::padded(columns_))) {
     std::span<T> free(storage_.data(), storage_.size());
     for (size_t first = 0; first < rows_; first += height_) {
-      blocks_.emplace_back(rows.subspan(first, std::min(height_, rows_ - first)), columns).claim_storage(free);
+      blocks_.emplace_back(rows.subspan(first, std::min(height_, rows_ - first)), columns)
+          .claim_storage(free);
     }
   }
 
@@ -33,7 +35,8 @@ class Rectangle final : public RectangleCache {
     Vector out(count * rows_);
     pool_.run(blocks_.size(), cost(), [&](size_t b) {
       blocks_[b].for_each_piece(kernel_, pool_.monitor(), [&](const Tile<T>& piece) {
-        factors.add_products(piece.block, piece.first_column, &out[b * height_ + piece.first_row], rows_);
+        factors.add_products(piece.block, piece.first_column, &out[b * height_ + piece.first_row],
+                             rows_);
       });
     });
     return out;
@@ -46,7 +49,8 @@ class Rectangle final : public RectangleCache {
       for (size_t b = lane; b < blocks_.size(); b += lanes.size()) {
         pool_.monitor().check();
         ColumnSums<T> sums(factors, columns_);
-        blocks_[b].for_each_piece(kernel_, pool_.monitor(), [&](const Tile<T>& piece) { sums.add(piece, b * height_); });
+        blocks_[b].for_each_piece(kernel_, pool_.monitor(),
+                                  [&](const Tile<T>& piece) { sums.add(piece, b * height_); });
         sums.add_to(lanes[lane].data(), columns_);
       }
     });
@@ -72,7 +76,8 @@ class Rectangle final : public RectangleCache {
 std::unique_ptr<RectangleCache> make_rectangle_cache(const KernelOperator& kernel, Indices rows,
                                                      Indices columns, bool float64,
                                                      size_t budget_bytes, ThreadPool& pool) {
-  if (float64) return std::make_unique<Rectangle<double>>(kernel, rows, columns, budget_bytes, pool);
+  if (float64)
+    return std::make_unique<Rectangle<double>>(kernel, rows, columns, budget_bytes, pool);
   return std::make_unique<Rectangle<float>>(kernel, rows, columns, budget_bytes, pool);
 }
 

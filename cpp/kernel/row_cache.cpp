@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
 namespace {
 
-constexpr double kEntryCostWorthKeeping = 1.2;  // nanoseconds: several stores and reads
+constexpr double kDearEntryCost = 1.2;  // nanoseconds
+constexpr size_t kSmallProblem = 4096;  // points whose rows are read from the CPU's caches
 constexpr size_t kChunkBytes = size_t{16} << 20U;
+constexpr size_t kFewestFreshRows = 64;
 constexpr size_t kBatch = 256;  // rows at a time; a multiple of the routines' summation group
 
 template <class T>
@@ -31,7 +31,9 @@ RowCache::RowCache(const KernelOperator& kernel, std::vector<Index> points, size
     : kernel_(kernel),
       points_(std::move(points)),
       budget_bytes_(budget_bytes),
-      keeps_rows_(kernel.entry_cost() >= TUNE(KEEP, kEntryCostWorthKeeping) || points_.size() < TUNE(KEEPN, 4096)) {}
+      keeps_rows_(entries_are_dear() || points_.size() < kSmallProblem) {}
+
+bool RowCache::entries_are_dear() const { return kernel_.entry_cost() >= kDearEntryCost; }
 
 void RowCache::use_value_size(size_t bytes) {
   // An odd number of cache lines keeps the rows from sharing cache sets.
@@ -49,7 +51,8 @@ template <class T>
 T* RowCache::row(Index point) {
   const size_t slot = slot_of_[point];
   if (slot == kAbsent) return nullptr;
-  return reinterpret_cast<T*>(&chunks_[slot / rows_per_chunk_][slot % rows_per_chunk_ * row_bytes_]);
+  return reinterpret_cast<T*>(
+      &chunks_[slot / rows_per_chunk_][slot % rows_per_chunk_ * row_bytes_]);
 }
 
 std::vector<Index> RowCache::admit(Indices sources) {
@@ -111,15 +114,16 @@ Vector RowCache::multiply(Indices targets, Indices sources, Values weights, Thre
   }
   // Whole rows take a pass over all the data, however few they are. For a few targets they can
   // wait until they are many.
-  const bool few_targets = targets.size() * TUNE(FEWT, 4) < points_.size();
-  const bool wait = few_targets && absent < TUNE(WAIT, 64);
+  const bool few_targets = targets.size() * 4 < points_.size();
+  const bool wait = few_targets && absent < kFewestFreshRows;
   const std::vector<Index> admitted = admit(wait ? Indices() : sources);
   std::vector<T*> fresh(admitted.size());
   std::ranges::transform(admitted, fresh.begin(), [&](Index point) { return row<T>(point); });
   compute_rows<T>(admitted, points_, fresh, pool);
 
   // Streaming a whole row beats picking from it, unless most of its cache lines are skipped.
-  const bool whole_rows = !few_targets || (targets.size() * 12 > points_.size() && admitted.size() == absent);
+  const bool whole_rows =
+      !few_targets || (targets.size() * 12 > points_.size() && admitted.size() == absent);
   Vector out(whole_rows ? points_.size() : targets.size());
   for (size_t first = 0; first < sources.size(); first += kBatch) {
     const size_t count = std::min(kBatch, sources.size() - first);
@@ -134,7 +138,8 @@ void RowCache::add_batch(Indices targets, bool whole_rows, Indices sources, Valu
                          Vector& out, ThreadPool& pool) {
   const auto in_scratch = [&](Index point) { return !whole_rows || slot_of_[point] == kAbsent; };
   const size_t stride = simd::padded(out.size()) | simd::kPadding;
-  scratch_.require(static_cast<size_t>(std::ranges::count_if(sources, in_scratch)) * stride * sizeof(T));
+  scratch_.require(static_cast<size_t>(std::ranges::count_if(sources, in_scratch)) * stride *
+                   sizeof(T));
   T* next = reinterpret_cast<T*>(scratch_.data());
   std::vector<T*> lines;
   std::vector<T*> absent_lines;
@@ -159,7 +164,8 @@ void RowCache::add_batch(Indices targets, bool whole_rows, Indices sources, Valu
     });
   }
   const std::vector<T> factors(weights.begin(), weights.end());
-  const size_t chunk = simd::padded(ceil_div(out.size(), round_up(ceil_div(out.size() + 1, 2048), 2)) + 1);
+  const size_t chunk =
+      simd::padded(ceil_div(out.size(), round_up(ceil_div(out.size() + 1, 2048), 2)) + 1);
   pool.run_ranges(out.size(), chunk, 0.2 * real(sources.size()), [&](size_t begin, size_t end) {
     simd::routines<T>().add_weighted_rows(lines.data(), factors.data(), lines.size(), begin,
                                           end - begin, &out[begin]);
@@ -169,7 +175,7 @@ void RowCache::add_batch(Indices targets, bool whole_rows, Indices sources, Valu
 template <class T>
 void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool) {
   const std::vector<Index> rows = gather(points_, set);
-  if (kernel_.entry_cost() < TUNE(KEEP, kEntryCostWorthKeeping)) {
+  if (!entries_are_dear()) {
     fill_block(kernel_, rows, rows, out, stride, pool);
     return;
   }
@@ -185,7 +191,8 @@ void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool)
       if (kept == nullptr) continue;
       // Only the lower half is fetched from memory, with the columns of the absent rows.
       for (size_t j = 0; j <= i; ++j) out[i * stride + j] = kept[set[j]];
-      for (auto j = std::ranges::upper_bound(absent, i); j != absent.end(); ++j) out[i * stride + *j] = kept[set[*j]];
+      for (auto j = std::ranges::upper_bound(absent, i); j != absent.end(); ++j)
+        out[i * stride + *j] = kept[set[*j]];
     }
   });
   // An absent row's entries stand in the kept rows too, except those among the absent.

@@ -9,7 +9,7 @@ namespace fastklr {
 
 /// The kernel matrix of one dual problem, read a few rows at a time.
 ///
-/// Where entries are dearer to compute than to store and read, whole rows are kept within a byte
+/// Where entries are dear, or the problem is small, whole rows are kept within a byte
 /// budget, and the least recently used make way. Sums run in the same order whether a row was
 /// kept or not, so the budget changes the time and never the result.
 class RowCache {
@@ -19,7 +19,12 @@ class RowCache {
 
   const KernelOperator& kernel() const { return kernel_; }
   Indices points() const { return points_; }
-  bool keeps_rows() const { return keeps_rows_; }
+
+  /// Whether entries cost several times more to compute than to read.
+  bool entries_are_dear() const;
+
+  /// Nanoseconds to use an entry, once the cache is warm.
+  double entry_cost() const { return keeps_rows_ ? 0.2 : kernel_.entry_cost(); }
 
   /// K(targets, sources) · weights, with tiles of type T. A change of T empties the cache.
   template <class T>

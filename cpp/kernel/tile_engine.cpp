@@ -22,7 +22,8 @@ double packing_scale(const KernelFunction& function) {
 TileEngine::TileEngine(const Matrix& matrix, Indices rows, const KernelFunction& function,
                        bool dense)
     : function_(function),
-      packing_{.layout = choose_layout(matrix, rows, function.is_radial() || function.centre_linear, !dense),
+      packing_{.layout = choose_layout(matrix, rows, function.is_radial() || function.centre_linear,
+                                       !dense),
                .scale = packing_scale(function),
                .absolute_norms = function.type == KernelType::laplacian},
       pairing_(packing_.absolute_norms ? simd::Pairing::absolute_difference
@@ -68,7 +69,8 @@ void TileEngine::sweep(std::span<const PackedRow<T>> rows, size_t first_row,
   const size_t total = columns.panels.size();
   const size_t chunk = ColumnPanels<T>::chunk_width(packing_.layout);
   const size_t stride = std::min(chunk, simd::padded(total));
-  const size_t height = std::min(rows.size(), packing_.layout.width() > 64 ? kTallTile : kShortTile);
+  const size_t height =
+      std::min(rows.size(), packing_.layout.width() > 64 ? kTallTile : kShortTile);
   Buffer<T> tile(height * stride);
   for (size_t column = 0; column < total; column += chunk) {
     const size_t width = std::min(chunk, total - column);
@@ -94,7 +96,8 @@ void TileEngine::fill_tile(std::span<const PackedRow<T>> rows, const TileColumns
   } else {
     const T* values[kTallTile];
     for (size_t i = 0; i < rows.size(); ++i) values[i] = rows[i].values;
-    routines.pair_dense(pairing_, {values, rows.size(), 1}, panels, tile.values, tile.stride, false);
+    routines.pair_dense(pairing_, {values, rows.size(), 1}, panels, tile.values, tile.stride,
+                        false);
   }
   if (packing_.layout.has_rare) {
     const InvertedIndex<T>& index = columns.panels.index(first);
@@ -114,9 +117,13 @@ void TileEngine::fill_tile(std::span<const PackedRow<T>> rows, const TileColumns
   }
 }
 
-template TileColumns<float> TileEngine::pack_columns(std::span<const PackedRow<float>>, ThreadPool&) const;
-template TileColumns<double> TileEngine::pack_columns(std::span<const PackedRow<double>>, ThreadPool&) const;
-template void TileEngine::sweep(std::span<const PackedRow<float>>, size_t, const TileColumns<float>&, size_t, TileConsumer<float>) const;
-template void TileEngine::sweep(std::span<const PackedRow<double>>, size_t, const TileColumns<double>&, size_t, TileConsumer<double>) const;
+template TileColumns<float> TileEngine::pack_columns(std::span<const PackedRow<float>>,
+                                                     ThreadPool&) const;
+template TileColumns<double> TileEngine::pack_columns(std::span<const PackedRow<double>>,
+                                                      ThreadPool&) const;
+template void TileEngine::sweep(std::span<const PackedRow<float>>, size_t,
+                                const TileColumns<float>&, size_t, TileConsumer<float>) const;
+template void TileEngine::sweep(std::span<const PackedRow<double>>, size_t,
+                                const TileColumns<double>&, size_t, TileConsumer<double>) const;
 
 }  // namespace fastklr

@@ -5,8 +5,6 @@
 #include <cmath>
 #include <cstdint>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
 namespace {
 
@@ -14,7 +12,9 @@ namespace {
 constexpr double kLargestShareLeftOut = 0.03;
 
 /// Histogram bins are half an octave wide: a float32's exponent and first mantissa bit.
-size_t bin_of(double weight) { return std::bit_cast<std::uint32_t>(static_cast<float>(weight)) >> 22U; }
+size_t bin_of(double weight) {
+  return std::bit_cast<std::uint32_t>(static_cast<float>(weight)) >> 22U;
+}
 
 std::vector<Index> heaviest_outputs(Values weights, size_t outputs) {
   const size_t rows = weights.size() / outputs;
@@ -42,22 +42,25 @@ Vector step_weights(const LogisticLoss& loss, const LossState& state, Values res
       const double p = state.probabilities[raised * rows + i];
       if (rise <= p) continue;
       const double secant = rise / std::log1p(rise / std::max(p, 1e-100));
-      const double weight = TUNE(KAPPA, 1) * loss.costs()[i] * (loss.outputs() > 1 ? secant : secant / (1 + TUNE(SEC, 2) * secant));
+      const double weight =
+          loss.costs()[i] * (loss.outputs() > 1 ? secant : secant / (1 + 2 * secant));
       weights[o * rows + i] = std::max(weights[o * rows + i], weight);
     }
   }
   return weights;
 }
 
-Entries select_entries(Values weights, size_t outputs, double allowed_total, double allowed_weight) {
+Entries select_entries(Values weights, size_t outputs, double allowed_total,
+                       double allowed_weight) {
   const size_t rows = weights.size() / outputs;
-  const std::vector<Index> heaviest = outputs > 1 ? heaviest_outputs(weights, outputs) : std::vector<Index>(rows, 1);
+  const std::vector<Index> heaviest =
+      outputs > 1 ? heaviest_outputs(weights, outputs) : std::vector<Index>(rows, 1);
   std::vector<std::uint8_t> chosen(outputs * rows);
   for (size_t o = 0; o < outputs; ++o) {
     const auto weight = [&](size_t i) { return heaviest[i] == o ? 0 : weights[o * rows + i]; };
     Vector histogram(1024);
     for (size_t i = 0; i < rows; ++i) histogram[bin_of(weight(i))] += weight(i);
-    double allowance = std::min(allowed_total, TUNE(SHARE, kLargestShareLeftOut) * sum(histogram));
+    double allowance = std::min(allowed_total, kLargestShareLeftOut * sum(histogram));
     size_t first_bin = 0;
     for (; first_bin < bin_of(allowed_weight) && histogram[first_bin] < allowance; ++first_bin) {
       allowance -= histogram[first_bin];

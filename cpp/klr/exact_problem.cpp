@@ -8,7 +8,6 @@
 #include "klr/active_entries.hpp"
 #include "klr/dual_gap.hpp"
 #include "newton/conjugate_gradient.hpp"
-#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
@@ -17,6 +16,12 @@ constexpr size_t kMaxCgSteps = 300;
 constexpr size_t kPlanningBytes = size_t{2} << 30U;
 constexpr size_t kProbeRows = 48;
 constexpr double kCheapRefresh = 2e5;  // nanoseconds
+constexpr double kLargestFloat32Noise = 0.1;
+constexpr double kPoorStep = 0.3;
+
+// Curvature that a step may ignore, times the kernel's entries: in all, and on one row.
+constexpr double kNegligibleWeight = 3;
+constexpr double kHeaviestLeftOut = 0.3;
 
 /// The mean |K(i, j)| of distinct rows: a row's weight disturbs the others in this proportion.
 double typical_entry(const KernelOperator& kernel, Indices points, ThreadPool& pool) {
@@ -52,21 +57,24 @@ ExactProblem::ExactProblem(const KlrContext& context, Indices points, const Logi
     feature_norms_.push_back(std::sqrt(diagonal));
   }
   // Rounding K perturbs the system I + W^½KW^½ by a random matrix of about this norm.
-  const double noise = 3e-8 * std::sqrt(dot(loss.costs(), loss.costs())) * context.kernel.largest_entry();
-  use_precision(context.reproducible || !context.kernel.allows_float32() || noise > TUNE(F32NOISE, 0.1) || noise < 1e-20);
+  const double noise =
+      3e-8 * std::sqrt(dot(loss.costs(), loss.costs())) * context.kernel.largest_entry();
+  use_precision(context.reproducible || !context.kernel.allows_float32() ||
+                noise > kLargestFloat32Noise || noise < 1e-20);
 }
 
 /// Plans assume no more memory than a fixed amount, so that they do not vary with what is free.
 size_t ExactProblem::planning_bytes() const {
-  return context_.reproducible ? kPlanningBytes / 4 : std::min(context_.cache_bytes, kPlanningBytes);
+  return context_.reproducible ? kPlanningBytes / 4
+                               : std::min(context_.cache_bytes, kPlanningBytes);
 }
 
 void ExactProblem::use_precision(bool float64) {
   float64_ = float64;
   plan_ = {};
   gram_.reset();
-  gram_ = make_gram_products(context_.kernel, points_, loss_.outputs(), float64, {context_.cache_bytes, planning_bytes()},
-                             passes_, context_.pool);
+  gram_ = make_gram_products(context_.kernel, points_, loss_.outputs(), float64,
+                             {context_.cache_bytes, planning_bytes()}, passes_, context_.pool);
 }
 
 void ExactProblem::start_from(const KlrExpansion& start) {
@@ -84,13 +92,16 @@ void ExactProblem::start_from(const KlrExpansion& start) {
     }
     if (context_.intercept) intercept_step_[o] = start.intercepts[o] - intercepts_[o];
   }
-  const bool narrow = 3 * size < rows && !float64_ && context_.kernel.entry_cost() < 0.45;
+  const bool narrow =
+      3 * size < rows && !float64_ && context_.kernel.entry_cost() < kCostWorthStoringWhole;
   if (narrow) passes_ += 2 * real(size) * real(rows) / square(real(context_.kernel.size()));
-  const NewtonDirection direction = describe_step(
-      narrow ? multiply<float>(context_.kernel, points_, start.support, coefficients, loss_.outputs(), context_.pool)
-             : gram_->multiply_whole(step_),
-      0);
-  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction, context_.pool));
+  const NewtonDirection direction =
+      describe_step(narrow ? multiply<float>(context_.kernel, points_, start.support, coefficients,
+                                             loss_.outputs(), context_.pool)
+                           : gram_->multiply_whole(step_),
+                    0);
+  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction,
+                                 context_.pool));
   leniency_ = 1;
 }
 
@@ -101,8 +112,10 @@ double ExactProblem::penalty() const {
 }
 
 double ExactProblem::duality_gap(const LossState& state) {
-  if (!context_.kernel.is_surely_definite() && penalty() < -1e-3 * state.value) throw IndefiniteKernel();
-  return coefficient_gap(loss_, state, coefficients_, feature_norms_, context_.intercept, context_.pool);
+  if (!context_.kernel.is_surely_definite() && penalty() < -1e-3 * state.value)
+    throw IndefiniteKernel();
+  return coefficient_gap(loss_, state, coefficients_, feature_norms_, context_.intercept,
+                         context_.pool);
 }
 
 bool ExactProblem::plan_suits(Values weights) const {
@@ -111,11 +124,11 @@ bool ExactProblem::plan_suits(Values weights) const {
   double total = 0;
   for (size_t e = 0; e < weights.size(); ++e) {
     // A softmax weight near the row's cost is that of a sure class, which has no curvature.
-    const double weight = loss_.outputs() > 1 ? std::min(weights[e], std::abs(loss_.costs()[e % loss_.rows()] - weights[e])) : weights[e];
+    const double cost = loss_.costs()[e % loss_.rows()];
+    total += std::min(weights[e], std::abs(cost - weights[e]));
     change += std::abs(weights[e] - plan_.weights[e]);
-    total += weight;
   }
-  return change < (plan_.entries.is_all() ? TUNE(REUSE, 0.6) : TUNE(REUSE2, 0.3)) * total;
+  return change < (plan_.entries.is_all() ? 0.6 : 0.3) * total;
 }
 
 void ExactProblem::make_plan(Vector weights) {
@@ -126,24 +139,28 @@ void ExactProblem::make_plan(Vector weights) {
   gram_->activate(plan_.on_squares ? &entries : nullptr);
   const PreconditionerBudget budget{
       .product_cost = plan_.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
-      .negligible_weight = TUNE(LINK, 3) / typical_entry_,
+      .negligible_weight = kNegligibleWeight / typical_entry_,
       .recent_steps = expected_cg_steps_,
       .bytes = std::clamp(planning_bytes() / 3, size_t{32} << 20U, size_t{512} << 20U),
       .float64 = float64_,
       .seed = scramble(context_.seed + ++plans_)};
-  const Curvature curvature(entries, entries.pick(plan_.weights), context_.intercept, context_.pool);
-  plan_.preconditioner = make_preconditioner(context_.kernel, points_, curvature, budget, context_.lapack, context_.pool);
+  const Curvature curvature(entries, entries.pick(plan_.weights), context_.intercept,
+                            context_.pool);
+  plan_.preconditioner = make_preconditioner(context_.kernel, points_, curvature, budget,
+                                             context_.lapack, context_.pool);
 }
 
 /// Leaving entries out makes CG's products cheaper, at the price of two more whole ones.
 void ExactProblem::choose_entries() {
   Entries& entries = plan_.entries;
-  entries = select_entries(plan_.weights, loss_.outputs(), leniency_ * TUNE(TAU, 3) / typical_entry_,
-                           leniency_ * TUNE(WMAX, 0.3) / context_.kernel.largest_entry());
+  entries =
+      select_entries(plan_.weights, loss_.outputs(), leniency_ * kNegligibleWeight / typical_entry_,
+                     leniency_ * kHeaviestLeftOut / context_.kernel.largest_entry());
   const double whole = gram_->whole_cost();
-  const double on_squares = TUNE(SQ, 2) * whole + gram_->activation_cost(entries) / 2 + expected_cg_steps_ * gram_->active_cost(entries);
-  plan_.on_squares = on_squares < expected_cg_steps_ * whole * (loss_.outputs() > 1 ? TUNE(MULTI, 1.5) : 1);
-  if (!plan_.on_squares && (loss_.outputs() == 1 || TUNE(HALF, 2) * entries.size() > coefficients_.size())) {
+  const double on_squares = 2 * whole + gram_->activation_cost(entries) / 2 +
+                            expected_cg_steps_ * gram_->active_cost(entries);
+  plan_.on_squares = on_squares < expected_cg_steps_ * whole * (loss_.outputs() > 1 ? 1.5 : 1);
+  if (!plan_.on_squares && (loss_.outputs() == 1 || 2 * entries.size() > coefficients_.size())) {
     entries = Entries::all(loss_.outputs(), loss_.rows());
   }
 }
@@ -159,7 +176,8 @@ Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) c
   entries.add_to(inside, step);
   if (entries.outputs() > 1) {
     Vector excess(rows);
-    for (size_t o = 0; o < entries.outputs(); ++o) add_scaled(1, Values(step).subspan(o * rows, rows), excess);
+    for (size_t o = 0; o < entries.outputs(); ++o)
+      add_scaled(1, Values(step).subspan(o * rows, rows), excess);
     for (size_t e = 0; e < entries.size(); ++e) {
       const Index row = entries.rows[e];
       inside[e] = -excess[row] * curvature.weights()[e] * curvature.inverse_total(row);
@@ -168,72 +186,77 @@ Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) c
   }
   Vector surpluses(entries.outputs());
   for (size_t o = 0; o < surpluses.size(); ++o) {
-    surpluses[o] = sum(Values(step).subspan(o * rows, rows)) + sum(Values(coefficients_).subspan(o * rows, rows));
+    surpluses[o] = sum(Values(step).subspan(o * rows, rows)) +
+                   sum(Values(coefficients_).subspan(o * rows, rows));
   }
-  entries.add_to(curvature.apply(Vector(entries.size()), curvature.solve_intercepts(surpluses)), step);
+  entries.add_to(curvature.apply(Vector(entries.size()), curvature.solve_intercepts(surpluses)),
+                 step);
   return step;
 }
 
-NewtonDirection ExactProblem::direction(const LossState& state, double gap, double forcing, double enough) {
-  double t0 = context_.pool.monitor().elapsed_seconds(); auto lap = [&](const char* n) { if (!TUNE(TRACE, 0)) return; double t = context_.pool.monitor().elapsed_seconds(); fprintf(stderr, " %s %.1f", n, (t - t0) * 1e3); t0 = t; };
+NewtonDirection ExactProblem::direction(const LossState& state, double gap, double forcing,
+                                        double enough) {
   Vector residual(coefficients_.size());
-  for (size_t i = 0; i < residual.size(); ++i) residual[i] = -(coefficients_[i] + state.gradient[i]);
+  for (size_t i = 0; i < residual.size(); ++i)
+    residual[i] = -(coefficients_[i] + state.gradient[i]);
   const Vector weights = step_weights(loss_, state, residual);
-  lap("plan");
   if (!plan_suits(weights)) make_plan(weights);
-  lap("factor");
-  const Plan& plan = plan_;
-  const Entries& entries = plan.entries;
+  const Entries& entries = plan_.entries;
   const Curvature curvature(entries, entries.pick(weights), context_.intercept, context_.pool);
+  plan_.preconditioner->reweight(curvature);
 
-  plan.preconditioner->reweight(curvature);
-  lap("inner");
-  Vector right_side = entries.pick(residual);
-  Vector product(residual.size());  // K · step, kept while CG multiplies by the whole matrix
   step_ = entries.is_all() ? Vector(residual.size()) : step_outside(curvature, residual);
-  add_scaled(-1, entries.pick(step_), right_side);
-  right_side = divided(std::move(right_side), curvature.weights());
-  if (plan.on_squares) {
+  add_scaled(-1, step_, residual);
+  Vector right_side = divided(entries.pick(residual), curvature.weights());
+  Vector product(residual.size());  // K · step
+  if (plan_.on_squares) {
     add_scaled(-1, gram_->multiply_into(entries, step_), right_side);
   } else if (!entries.is_all()) {
     product = gram_->multiply_whole(step_);
     add_scaled(-1, entries.pick(product), right_side);
   }
-  lap("into");
+  const double error =
+      solve_active(curvature, std::move(right_side), std::max(forcing * gap, enough), product);
+  if (plan_.on_squares) product = gram_->multiply_whole(step_);
+  return describe_step(std::move(product), std::clamp(error, gap / 100, gap / 8));
+}
 
+/// Completes the step by CG, and returns the gap that it will leave. If CG multiplies by the whole
+/// matrix, `product` is kept equal to K · step.
+double ExactProblem::solve_active(const Curvature& curvature, Vector right_side, double goal,
+                                  Vector& product) {
+  const Entries& entries = plan_.entries;
   Vector whole_product;
   const auto multiply_system = [&](Values values) {
-    if (!plan.on_squares) {
-      Vector full(residual.size());
+    if (!plan_.on_squares) {
+      Vector full(product.size());
       entries.add_to(values, full);
       whole_product = gram_->multiply_whole(full);
     }
-    Vector out = plan.on_squares ? gram_->multiply_active(values) : entries.pick(whole_product);
+    Vector out = plan_.on_squares ? gram_->multiply_active(values) : entries.pick(whole_product);
     for (size_t e = 0; e < out.size(); ++e) out[e] += values[e] / curvature.weights()[e];
     return out;
   };
-  const auto precondition = [&](Values values) { return plan.preconditioner->apply(values); };
+  const auto precondition = [&](Values values) { return plan_.preconditioner->apply(values); };
 
   ConjugateGradient cg(std::move(right_side));
-  const auto remaining_gap = [&] { return dot(cg.residual(), curvature.apply_centred(cg.residual())) / 2; };
-  double error = remaining_gap();
+  double error = HUGE_VAL;
   size_t steps = 0;
-  for (const double goal = std::max(forcing * gap, enough); (steps == 0 || error > goal) && steps < kMaxCgSteps; ++steps) {
+  for (; error > goal && steps < kMaxCgSteps; ++steps) {
     context_.pool.monitor().check();
     const std::optional<double> length = cg.step(multiply_system, precondition);
-    if (!length && float64_ && !context_.kernel.is_surely_definite() && cg.last_curvature() < 0 && error > enough) throw IndefiniteKernel();
-    if (!length) break;
-    if (!plan.on_squares) add_scaled(*length, whole_product, product);
-    error = remaining_gap();
+    error = dot(cg.residual(), curvature.apply_centred(cg.residual())) / 2;
+    if (!length) {
+      const bool beyond_rounding = float64_ && cg.last_curvature() < 0 && error > goal;
+      if (beyond_rounding && !context_.kernel.is_surely_definite()) throw IndefiniteKernel();
+      break;
+    }
+    add_scaled(*length, whole_product, product);
   }
-  lap("cg");
   expected_cg_steps_ = 1 + 1.2 * real(steps);
   entries.add_to(cg.solution(), step_);
   intercept_step_ = curvature.intercepts_of(cg.residual());
-  if (plan.on_squares) product = gram_->multiply_whole(step_);
-  lap("whole");
-  if (TUNE(TRACE, 0)) fprintf(stderr, " | entries %zu squares %d cg %zu f64 %d", entries.size(), plan.on_squares, steps, float64_);
-  return describe_step(std::move(product), std::clamp(error, gap * TUNE(INDIFF, 0.02), gap / 8));
+  return error;
 }
 
 NewtonDirection ExactProblem::describe_step(Vector product, double error) const {
@@ -241,7 +264,7 @@ NewtonDirection ExactProblem::describe_step(Vector product, double error) const 
   const double curvature = dot(step_, product);
   add_intercepts(intercept_step_, 1, product);
   // A step of 2 or more would magnify the coefficients' error in the kernel's null space.
-  return {std::move(product), slope, curvature, error, TUNE(MAXSTEP, 1.8)};
+  return {std::move(product), slope, curvature, error, 1.8};
 }
 
 void ExactProblem::advance(const NewtonDirection& direction, double step) {
@@ -249,14 +272,20 @@ void ExactProblem::advance(const NewtonDirection& direction, double step) {
   add_scaled(step, intercept_step_, intercepts_);
   add_scaled(step, direction.scores, scores_);
   scores_are_exact_ = false;
-  leniency_ = step < TUNE(BADSTEP, 0.3) ? leniency_ / 4 : std::min(2 * leniency_, 1.0);
-  if (step < TUNE(BADSTEP, 0.3)) plan_.preconditioner.reset();
+  leniency_ = step < kPoorStep ? leniency_ / 4 : std::min(2 * leniency_, 1.0);
+  if (step < kPoorStep) plan_.preconditioner.reset();
 }
 
 RoundingError ExactProblem::rounding_error(const LossState& state) {
-  if (scores_are_exact_) return {};
+  if (scores_are_exact_) {  // even float64 sums of huge coefficients round
+    const double variance =
+        square(1e-16 * context_.kernel.largest_entry()) * dot(coefficients_, coefficients_);
+    return {variance * sum(loss_.hessian_traces(state)) / real(2 * loss_.outputs()), 0};
+  }
   const size_t rows = loss_.rows();
-  if (square(real(rows)) * (context_.kernel.entry_cost() + 0.05 * real(loss_.outputs())) < kCheapRefresh) return {HUGE_VAL, HUGE_VAL};
+  if (square(real(rows)) * (context_.kernel.entry_cost() + 0.05 * real(loss_.outputs())) <
+      kCheapRefresh)
+    return {HUGE_VAL, HUGE_VAL};
 
   // An error e in the scores adds ½eᵀWe to the gap: sample the rows by their part in that.
   Vector weights = loss_.hessian_traces(state);
@@ -266,23 +295,27 @@ RoundingError ExactProblem::rounding_error(const LossState& state) {
     weights[i] *= scales[i];
   }
   const std::vector<Index> probes = draw_by_weight(weights, kProbeRows, context_.seed + plans_);
-  const Vector exact = multiply<double>(context_.kernel, gather(points_, probes), points_, coefficients_, loss_.outputs(), context_.pool);
+  const Vector exact = multiply<double>(context_.kernel, gather(points_, probes), points_,
+                                        coefficients_, loss_.outputs(), context_.pool);
   double variance = 0;
   double spread = 0;
   for (size_t o = 0; o < loss_.outputs(); ++o) {
     for (size_t j = 0; j < probes.size(); ++j) {
-      const double error = exact[o * probes.size() + j] + intercepts_[o] - scores_[o * rows + probes[j]];
+      const double error =
+          exact[o * probes.size() + j] + intercepts_[o] - scores_[o * rows + probes[j]];
       variance += square(error) / scales[probes[j]] / real(exact.size());
     }
     for (size_t i = 0; i < rows; ++i) spread += square(coefficients_[o * rows + i]) * scales[i];
   }
   constexpr double kSafety = 4;
-  return {kSafety * variance * sum(weights) / 2, std::sqrt(variance * spread) / 2 + (float64_ ? 0 : 1e-7 * penalty())};
+  return {kSafety * variance * sum(weights) / 2,
+          std::sqrt(variance * spread) / 2 + (float64_ ? 0 : 1e-7 * penalty())};
 }
 
 void ExactProblem::refresh() {
   scores_ = float64_ ? gram_->multiply_whole(coefficients_)
-                     : BlockCache<double>(context_.kernel, points_).multiply(coefficients_, loss_.outputs(), context_.pool);
+                     : BlockCache<double>(context_.kernel, points_)
+                           .multiply(coefficients_, loss_.outputs(), context_.pool);
   passes_ += float64_ ? 0 : 1;
   add_intercepts(intercepts_, 1, scores_);
   scores_are_exact_ = true;

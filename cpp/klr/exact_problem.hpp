@@ -26,7 +26,8 @@ class ExactProblem final : public NewtonProblem {
   Values scores() const override { return scores_; }
   double penalty() const override;
   double duality_gap(const LossState& state) override;
-  NewtonDirection direction(const LossState& state, double gap, double forcing, double enough) override;
+  NewtonDirection direction(const LossState& state, double gap, double forcing,
+                            double enough) override;
   void advance(const NewtonDirection& direction, double step) override;
   RoundingError rounding_error(const LossState& state) override;
   void refresh() override;
@@ -47,6 +48,7 @@ class ExactProblem final : public NewtonProblem {
   void make_plan(Vector weights);
   void choose_entries();
   Vector step_outside(const Curvature& curvature, Values residual) const;
+  double solve_active(const Curvature& curvature, Vector right_side, double goal, Vector& product);
   NewtonDirection describe_step(Vector product, double error) const;
 
   const KlrContext& context_;

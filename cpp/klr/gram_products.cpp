@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernel/block_cache.hpp"
-#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
@@ -13,10 +12,6 @@ constexpr double kReadCost = 0.2;
 constexpr double kCopyCost = 1;
 constexpr double kOutputCost = 0.025;
 
-// Fresh memory is dear too, so storing must beat computing by a margin. The active squares
-// reuse theirs at every step.
-constexpr double kCostWorthStoringWhole = 0.45;
-constexpr double kCostWorthStoringActive = 0.25;
 constexpr size_t kAlwaysStoredBytes = size_t{24} << 20U;
 
 template <class T>
@@ -30,9 +25,10 @@ class CachedGram final : public GramProducts {
         passes_(passes),
         pool_(pool),
         whole_(kernel, {points.begin(), points.end()}),
-        whole_size_(wanted_storage(whole_.full_size(), TUNE(STOREW, kCostWorthStoringWhole))) {
+        whole_size_(wanted_storage(whole_.full_size(), kCostWorthStoringWhole)) {
     // Pages are touched only as blocks are stored.
-    storage_.require(std::min(budget.bytes / sizeof(T), whole_size_ + whole_.full_size() * std::min<size_t>(outputs, 3)));
+    storage_.require(std::min(budget.bytes / sizeof(T),
+                              whole_size_ + whole_.full_size() * std::min<size_t>(outputs, 3)));
     activate(nullptr);
   }
 
@@ -47,8 +43,9 @@ class CachedGram final : public GramProducts {
     passes_ += share(rectangle);
     Vector out;
     for (size_t o = 0; o < outputs_; ++o) {
-      const Vector part = multiply<T>(kernel_, gather(whole_.points(), entries.rows_of(o)), whole_.points(),
-                                      vectors.subspan(o * rows(), rows()), 1, pool_);
+      const Vector part =
+          multiply<T>(kernel_, gather(whole_.points(), entries.rows_of(o)), whole_.points(),
+                      vectors.subspan(o * rows(), rows()), 1, pool_);
       out.insert(out.end(), part.begin(), part.end());
     }
     return out;
@@ -59,15 +56,16 @@ class CachedGram final : public GramProducts {
     squares_.clear();
     size_t total = 0;
     for (size_t o = 0; entries != nullptr && o < outputs_; ++o) {
-      total += squares_.emplace_back(kernel_, gather(whole_.points(), entries->rows_of(o))).full_size();
+      total +=
+          squares_.emplace_back(kernel_, gather(whole_.points(), entries->rows_of(o))).full_size();
     }
-    const size_t taken = std::min(wanted_storage(total, TUNE(STOREA, kCostWorthStoringActive)), storage_.size());
+    const size_t taken = std::min(wanted_storage(total, kCostWorthStoringActive), storage_.size());
     const size_t left = std::min(whole_size_, storage_.size() - taken);
     std::span<T> free(storage_.data(), left);
     whole_.claim_storage(free);
     free = {storage_.data() + left, taken};
     for (BlockCache<T>& square : squares_) square.claim_storage(free);
-    if (compute_cost() > TUNE(COPY, kCopyCost) * real(std::min<size_t>(outputs_, 3))) {
+    if (compute_cost() > kCopyCost * real(std::min<size_t>(outputs_, 3))) {
       for_each_square([&](size_t o) { squares_[o].copy_from(whole_, entries->rows_of(o), pool_); });
     }
   }
@@ -93,7 +91,8 @@ class CachedGram final : public GramProducts {
 
   double activation_cost(const Entries& entries) const override {
     const bool copied = triangle(rows()) + active_size(entries) < planned_storage_;
-    return active_size(entries) * (copied ? std::min(compute_cost(), 2 * kCopyCost) : compute_cost());
+    return active_size(entries) *
+           (copied ? std::min(compute_cost(), 2 * kCopyCost) : compute_cost());
   }
 
  private:
@@ -112,7 +111,8 @@ class CachedGram final : public GramProducts {
   double compute_cost() const { return kWidth * kernel_.entry_cost(); }
 
   size_t wanted_storage(size_t size, double worthwhile_cost) const {
-    return kernel_.entry_cost() > worthwhile_cost || size * sizeof(T) < kAlwaysStoredBytes ? size : 0;
+    return kernel_.entry_cost() > worthwhile_cost || size * sizeof(T) < kAlwaysStoredBytes ? size
+                                                                                           : 0;
   }
 
   double sweep_cost(double size, bool stores) const {
@@ -143,7 +143,8 @@ class CachedGram final : public GramProducts {
 std::unique_ptr<GramProducts> make_gram_products(const KernelOperator& kernel, Indices points,
                                                  size_t outputs, bool float64, CacheBudget budget,
                                                  double& passes, ThreadPool& pool) {
-  if (float64) return std::make_unique<CachedGram<double>>(kernel, points, outputs, budget, passes, pool);
+  if (float64)
+    return std::make_unique<CachedGram<double>>(kernel, points, outputs, budget, passes, pool);
   return std::make_unique<CachedGram<float>>(kernel, points, outputs, budget, passes, pool);
 }
 

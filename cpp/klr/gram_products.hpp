@@ -7,6 +7,11 @@
 
 namespace fastklr {
 
+// Nanoseconds per entry. Fresh memory is dear too, so storing must beat computing by a margin.
+// The active squares reuse their memory at every step.
+constexpr double kCostWorthStoringWhole = 0.45;
+constexpr double kCostWorthStoringActive = 0.25;
+
 /// The kernel products of exact KLR, in one precision and within one byte budget.
 ///
 /// Besides the whole matrix it holds, for one Newton step at a time, each output's square on the

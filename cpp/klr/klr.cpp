@@ -7,22 +7,22 @@
 #include "klr/exact_problem.hpp"
 #include "klr/nystrom_problem.hpp"
 #include "klr/subsample.hpp"
-#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
 
-constexpr size_t kSmallestWithPilot = 2000;
+constexpr size_t kSmallestWithPilot = 1000;
 constexpr size_t kLargestLandmarkPilot = 40000;
 
 // A pilot fit on a subsample stands in for the early Newton steps, which only find the rough
 // shape of f and would cost as much as the later ones.
-const NewtonOptions kPilotOptions{.tolerance = TUNE(ROUGH, 0.03), .max_steps = 20, .certify = false, .progress_share = 0};
+constexpr NewtonOptions kPilotOptions{
+    .tolerance = 0.03, .max_steps = 20, .certify = false, .progress_share = 0};
 
 /// If time runs out on the way from the pilot, the pilot is the result, provided it `qualifies`.
 template <class Problem>
-KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies, const LogisticLoss& loss,
-                    const NewtonOptions& options, ThreadPool& pool) {
+KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies,
+                    const LogisticLoss& loss, const NewtonOptions& options, ThreadPool& pool) {
   try {
     std::optional<Monitor::TimeLimitScope> scope;
     if (qualifies) scope.emplace(pool.monitor());
@@ -36,9 +36,10 @@ KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies, con
 
 KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indices points,
                           const LogisticLoss& loss, KlrModel pilot, const NewtonOptions& options) {
-  if (loss.rows() > TUNE(NTHIN, 64) * basis.size() + 8 * kSmallestWithPilot) {
+  if (loss.rows() > 64 * basis.size() + 16 * kSmallestWithPilot) {
     const Subsample sample = thin_rows(loss, loss.rows() / 8, 1);
-    pilot = fit_on_landmarks(context, basis, gather(points, sample.rows), sample.loss, pilot, kPilotOptions);
+    pilot = fit_on_landmarks(context, basis, gather(points, sample.rows), sample.loss, pilot,
+                             kPilotOptions);
   }
   NystromProblem problem(context, basis, points, loss, options.certify);
   const bool small_enough = pilot.expansion.support.size() <= basis.size();
@@ -47,11 +48,14 @@ KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indic
 
 KlrExpansion landmark_pilot(KlrContext context, const LogisticLoss& loss, size_t components) {
   context.reproducible = true;  // other landmarks would be another model
-  const size_t wanted = std::clamp<size_t>((loss.outputs() > 1 ? TUNE(LPILOTM, 1.5) : TUNE(LPILOT, 3)) * components, kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
+  // Many classes make the pilot dearer, and leave fewer rows that are far from every boundary.
+  const size_t rows = loss.outputs() > 1 ? 3 * components / 2 : 4 * components;
+  const size_t wanted =
+      std::clamp(rows, 2 * kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
   const Subsample sample = thin_rows(loss, std::min(wanted, loss.rows()), 0.5);
   try {
     NewtonOptions options = kPilotOptions;
-    options.max_steps = TUNE(LSTEPS, 2);
+    options.max_steps = 3;
     return fit_exact_klr(context, sample.rows, sample.loss, {}, options).expansion;
   } catch (const IndefiniteKernel&) {  // the landmarks will be rows on which it is definite
     return {sample.rows, Vector(loss.outputs() * sample.rows.size()), sample.loss.base_rates()};
@@ -63,8 +67,9 @@ KlrExpansion landmark_pilot(KlrContext context, const LogisticLoss& loss, size_t
 KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,
                        const KlrExpansion& start, const NewtonOptions& options) {
   KlrModel pilot{start, {}};
-  if (start.support.empty() && loss.rows() >= std::max<size_t>(TUNE(PILOT, kSmallestWithPilot), 40 * loss.classes())) {
-    const Subsample sample = thin_rows(loss, loss.rows() / TUNE(THIN, 4), TUNE(THINPOW, 0.5));
+  if (start.support.empty() &&
+      loss.rows() >= std::max<size_t>(kSmallestWithPilot, 40 * loss.classes())) {
+    const Subsample sample = thin_rows(loss, loss.rows() / 4, 0.5);
     pilot = fit_exact_klr(context, gather(points, sample.rows), sample.loss, {}, kPilotOptions);
   }
   ExactProblem problem(context, points, loss);
@@ -76,7 +81,8 @@ KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, si
   const std::vector<Index> points = index_range(loss.rows());
   const bool cold = start.support.empty();
   const KlrExpansion pilot = cold ? landmark_pilot(context, loss, components) : start;
-  std::vector<Index> landmarks = choose_landmarks(context, pilot, components, std::ranges::max(loss.costs()));
+  std::vector<Index> landmarks =
+      choose_landmarks(context, pilot, components, std::ranges::max(loss.costs()));
   if (landmarks.empty()) return fit_exact_klr(context, points, loss, {}, options);  // K = 0
   LandmarkBasis basis(context, std::move(landmarks));
   return fit_on_landmarks(context, basis, points, loss, {pilot, {}}, options);

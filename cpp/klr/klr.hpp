@@ -30,7 +30,7 @@ struct KlrExpansion {
 struct KlrModel {
   KlrExpansion expansion;
   NewtonSummary summary;  ///< its objective is NaN if time ran out before a pass over all rows
-  double passes = 0;  ///< kernel entries used, in units of the model's whole matrix
+  double passes = 0;      ///< kernel entries used, in units of the model's whole matrix
 };
 
 /// What every part of a fit needs.

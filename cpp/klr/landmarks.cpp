@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernel/pivoted_cholesky.hpp"
-#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
@@ -22,21 +21,23 @@ std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansio
                                     size_t count, double largest_cost) {
   const size_t size = pilot.support.size();
   Vector weights(size);
-  for (size_t e = 0; e < pilot.coefficients.size(); ++e) weights[e % size] += std::abs(pilot.coefficients[e]);
-  const double floor = TUNE(LFLOOR, 0.05) * sum(weights) / real(size) + 1e-100;
+  for (size_t e = 0; e < pilot.coefficients.size(); ++e)
+    weights[e % size] += std::abs(pilot.coefficients[e]);
+  const double floor = 0.05 * sum(weights) / real(size) + 1e-100;
   for (double& weight : weights) weight += floor;
 
   // The factor costs candidates × count², so the lightest rows are not even candidates.
   std::vector<Index> candidates = index_range(size);
   std::ranges::stable_sort(candidates, std::greater(), [&](Index i) { return weights[i]; });
-  candidates.resize(std::min<size_t>(size, std::max<size_t>(TUNE(LPOOL, 2) * count, (size_t{1} << 21U) / count)));
+  candidates.resize(std::min(size, std::max(3 * count / 2, (size_t{1} << 21U) / count)));
   std::ranges::sort(candidates);
   const std::vector<Index> rows = gather(pilot.support, candidates);
 
   // A residual this small moves the objective by a share of about cost × residual.
   const double scale = context.kernel.largest_entry();
   const double smallest_pivot = scale * std::clamp(1e-8 / (largest_cost * scale), 1e-11, 1e-8);
-  PivotedCholesky<double> factor(context.kernel, rows, gather(weights, candidates), count, count, smallest_pivot, context.seed);
+  PivotedCholesky<double> factor(context.kernel, rows, gather(weights, candidates), count, count,
+                                 smallest_pivot, context.seed);
   while (!context.pool.monitor().out_of_time() || factor.rank() == 0) {
     if (factor.extend(kFactorBlock, context.lapack, context.pool) == 0) break;
   }
@@ -77,15 +78,20 @@ void LandmarkBasis::estimate_hessian(Indices rows, Values weights) {
   std::copy_n(gram_[0], gram_.rows() * gram_.stride(), hessian[0]);
   Vector mean(size());  // which the intercept absorbs
   if (context_.intercept) {
-    add_scaled(1 / sum(weights), fastklr::multiply<double>(context_.kernel, landmarks_, rows, weights, 1, context_.pool), mean);
+    add_scaled(
+        1 / sum(weights),
+        fastklr::multiply<double>(context_.kernel, landmarks_, rows, weights, 1, context_.pool),
+        mean);
   }
   DenseMatrix<double> block(std::min(kRowsAtOnce, rows.size()), size());
   for (size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
     const std::vector<Index> all = index_range(std::min(kRowsAtOnce, rows.size() - first));
-    fill_block(context_.kernel, rows.subspan(first, all.size()), landmarks_, block[0], block.stride(), context_.pool);
+    fill_block(context_.kernel, rows.subspan(first, all.size()), landmarks_, block[0],
+               block.stride(), context_.pool);
     for (const Index i : all) add_scaled(-1, mean, {block[i], size()});
     const RowSelection<double> part{block.view(0, 0, all.size(), size()), all};
-    add_weighted_gram(part, part, weights.subspan(first, all.size()), true, hessian[0], hessian.stride(), context_.pool);
+    add_weighted_gram(part, part, weights.subspan(first, all.size()), true, hessian[0],
+                      hessian.stride(), context_.pool);
   }
   hessian_factor_.emplace(context_.lapack, hessian, 0, context_.pool);
 }

@@ -5,12 +5,14 @@
 
 #include "kernel/pivoted_cholesky.hpp"
 #include "newton/conjugate_gradient.hpp"
-#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
 
 constexpr size_t kMaxCgSteps = 200;
+constexpr double kLargestFloat32Noise = 30;
+constexpr double kHessianRowsPerLandmark = 40;
+constexpr double kFinestForcing = 1e-3;     // a sampled Hessian is no more accurate
 constexpr double kCostWorthStoring = 0.25;  // nanoseconds per entry
 constexpr size_t kModestEntries = size_t{1} << 26U;
 
@@ -30,18 +32,21 @@ NystromProblem::NystromProblem(const KlrContext& context, LandmarkBasis& basis, 
   // Rounding errors in K_nm act as extra features, of a size that K_mm⁻¹ sets.
   Vector signs(basis.size());
   for (size_t j = 0; j < signs.size(); ++j) signs[j] = (scramble(j + 1) & 1U) != 0 ? 1 : -1;
-  const double noise = square(1e-7 * context.kernel.largest_entry()) * dot(signs, basis.solve(signs)) * sum(loss.costs());
-  if (TUNE(TRACE, 0)) fprintf(stderr, "nystrom n %zu m %zu noise %g\n", loss.rows(), basis.size(), noise);
-  const bool float64 = !context.kernel.allows_float32() || noise > TUNE(NNOISE, 30);
-  (float64 ? exact_ : rough_) = make_rectangle_cache(context.kernel, points_, basis.landmarks(), float64, storage_for(loss.rows()), context.pool);
+  const double noise = square(1e-7 * context.kernel.largest_entry()) *
+                       dot(signs, basis.solve(signs)) * sum(loss.costs());
+  const bool float64 = !context.kernel.allows_float32() || noise > kLargestFloat32Noise;
+  (float64 ? exact_ : rough_) = make_rectangle_cache(
+      context.kernel, points_, basis.landmarks(), float64, storage_for(loss.rows()), context.pool);
 }
 
 /// The bytes in which to keep the tiles of so many rows. Fresh memory is dear too, so storing has
 /// to beat computing by a margin, which is wider for much memory.
 size_t NystromProblem::storage_for(size_t rows) const {
-  const double worthwhile = rows * basis_.size() < kModestEntries ? kCostWorthStoring : 2 * kCostWorthStoring;
+  const double worthwhile =
+      rows * basis_.size() < kModestEntries ? kCostWorthStoring : 2 * kCostWorthStoring;
   if (context_.kernel.entry_cost() < worthwhile) return 0;
-  return context_.cache_bytes - (rough_ ? rough_->stored_bytes() : 0) - (exact_ ? exact_->stored_bytes() : 0);
+  return context_.cache_bytes - (rough_ ? rough_->stored_bytes() : 0) -
+         (exact_ ? exact_->stored_bytes() : 0);
 }
 
 KlrExpansion NystromProblem::expansion() const {
@@ -56,11 +61,14 @@ void NystromProblem::start_from(const KlrExpansion& start) {
   intercept_step_ = context_.intercept ? start.intercepts : intercepts_;
   add_scaled(-1, intercepts_, intercept_step_);
   const NewtonDirection direction = describe_step();
-  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction, context_.pool));
+  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction,
+                                 context_.pool));
   sample_growth_ = 1;
 }
 
-double NystromProblem::penalty() const { return dot(coefficients_, basis_.multiply(coefficients_)) / 2; }
+double NystromProblem::penalty() const {
+  return dot(coefficients_, basis_.multiply(coefficients_)) / 2;
+}
 
 double NystromProblem::duality_gap(const LossState& state) {
   rows_swept_ += real(loss_.rows());
@@ -73,7 +81,8 @@ double NystromProblem::duality_gap(const LossState& state) {
 NystromProblem::WeightedRows NystromProblem::draw_rows(Values traces, size_t count) {
   WeightedRows sample{draw_by_weight(traces, count, context_.seed + ++draws_), {}};
   const double spacing = sum(traces) / real(count);
-  for (const Index row : sample.rows) sample.factors.push_back(std::max(spacing / traces[row], 1.0));
+  for (const Index row : sample.rows)
+    sample.factors.push_back(std::max(spacing / traces[row], 1.0));
   return sample;
 }
 
@@ -89,38 +98,45 @@ Vector NystromProblem::sample_weights(const LossState& state, const WeightedRows
 
 /// A new preconditioner is made once CG has spent as much as it costs. All outputs share it.
 void NystromProblem::update_preconditioner(Values traces) {
-  const size_t count = TUNE(PROWS, 2) * basis_.size() + 256;
+  const size_t count = 2 * basis_.size() + 256;
   const double size = real(basis_.size());
   const double price = real(count) * size * (0.016 * size + 4 * context_.kernel.entry_cost());
-  if (basis_.has_hessian() && cg_cost_ < TUNE(PRENEW, 1.5) * price) return;
+  if (basis_.has_hessian() && cg_cost_ < 1.5 * price) return;
   cg_cost_ = 0;
   WeightedRows sample = draw_rows(traces, count);
-  for (size_t i = 0; i < sample.rows.size(); ++i) sample.factors[i] *= traces[sample.rows[i]] / real(loss_.outputs());
+  for (size_t i = 0; i < sample.rows.size(); ++i)
+    sample.factors[i] *= traces[sample.rows[i]] / real(loss_.outputs());
   if (!sample.rows.empty()) basis_.estimate_hessian(gather(points_, sample.rows), sample.factors);
-  if (TUNE(TRACE, 0)) fprintf(stderr, "   precond %zu t %.1f\n", sample.rows.size(), context_.pool.monitor().elapsed_seconds() * 1e3);
 }
 
-NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/, double forcing, double enough) {
+NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/, double forcing,
+                                          double enough) {
   const size_t outputs = loss_.outputs();
   const Vector traces = loss_.hessian_traces(state);
   update_preconditioner(traces);
 
-  const double wanted = sample_growth_ * (TUNE(HROWS, 40) * real(basis_.size()) + 1e4) * real(std::min<size_t>(outputs, 4));
+  const double wanted = sample_growth_ * (kHessianRowsPerLandmark * real(basis_.size()) + 1e4) *
+                        real(std::min<size_t>(outputs, 4));
   WeightedRows sample = draw_rows(traces, static_cast<size_t>(std::min(wanted, 1e12)));
   const std::vector<Index> sample_points = gather(points_, sample.rows);
   const double entry_cost = context_.kernel.entry_cost();
-  const double reading_cost = real(loss_.rows() * basis_.size()) < 5e8 ? std::min(entry_cost, 0.25) : entry_cost;
+  const double reading_cost =
+      real(loss_.rows() * basis_.size()) < 5e8 ? std::min(entry_cost, 0.25) : entry_cost;
   std::unique_ptr<RectangleCache> sampled;
   double product_cost = real(sample.rows.size()) * entry_cost;
-  if (!sample.rows.empty() && product_cost < 0.8 * real(loss_.rows()) * (entry_cost < 2 * kCostWorthStoring ? entry_cost : reading_cost)) {
-    sampled = make_rectangle_cache(context_.kernel, sample_points, basis_.landmarks(), !rough_, storage_for(sample.rows.size()), context_.pool);
+  if (!sample.rows.empty() &&
+      product_cost < 0.8 * real(loss_.rows()) *
+                         (entry_cost < 2 * kCostWorthStoring ? entry_cost : reading_cost)) {
+    sampled = make_rectangle_cache(context_.kernel, sample_points, basis_.landmarks(), !rough_,
+                                   storage_for(sample.rows.size()), context_.pool);
   } else {
     sample = {index_range(loss_.rows()), Vector(loss_.rows(), 1.0)};
     product_cost = real(loss_.rows()) * reading_cost;
   }
   RectangleCache& tiles = sampled ? *sampled : rough_ ? *rough_ : *exact_;
   const Entries entries = Entries::all(outputs, sample.rows.size());
-  const Curvature curvature(entries, sample_weights(state, sample), context_.intercept, context_.pool);
+  const Curvature curvature(entries, sample_weights(state, sample), context_.intercept,
+                            context_.pool);
 
   Vector scores;
   const auto multiply_hessian = [&](Values vectors) {
@@ -140,12 +156,13 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
     if (!length) break;
     ++steps;
     add_scaled(*length, scores, moved);
-    if (dot(cg.residual(), basis_.solve(cg.residual())) / 2 <= std::max(std::max(forcing, TUNE(NETA, 1e-3)) * gap_, enough)) break;
+    if (dot(cg.residual(), basis_.solve(cg.residual())) / 2 <=
+        std::max(std::max(forcing, kFinestForcing) * gap_, enough))
+      break;
   }
-  if (TUNE(TRACE, 0)) fprintf(stderr, "   rows %zu cg %zu decrease %g raw %g exact %d", sample.rows.size(), steps, cg.decrease() / state.value, gap_ / state.value, !!exact_);
   rows_swept_ += 2 * real(steps * sample.rows.size());
   cg_cost_ += 2 * real(steps * basis_.size()) * (product_cost + 0.012 * real(entries.size()));
-  nearly_done_ = certify_ && (cg.decrease() < TUNE(NEAR, 1e-6) * state.value || forcing * gap_ < enough);
+  nearly_done_ = certify_ && (cg.decrease() < 1e-6 * state.value || forcing * gap_ < enough);
   step_ = cg.solution();
   intercept_step_ = curvature.intercepts_of(moved);
   for (double& value : intercept_step_) value = -value;
@@ -195,8 +212,10 @@ RoundingError NystromProblem::rounding_error(const LossState& /*state*/) {
 
 void NystromProblem::refresh() {
   if (!exact_) {  // it is swept a few times only, so storing pays for dearer entries alone
-    const size_t bytes = context_.kernel.entry_cost() > 4 * kCostWorthStoring ? storage_for(loss_.rows()) : 0;
-    exact_ = make_rectangle_cache(context_.kernel, points_, basis_.landmarks(), true, bytes, context_.pool);
+    const size_t bytes =
+        context_.kernel.entry_cost() > 4 * kCostWorthStoring ? storage_for(loss_.rows()) : 0;
+    exact_ = make_rectangle_cache(context_.kernel, points_, basis_.landmarks(), true, bytes,
+                                  context_.pool);
   }
   rows_swept_ += real(loss_.rows());
   scores_ = exact_->multiply(coefficients_, loss_.outputs());

@@ -28,7 +28,8 @@ class NystromProblem final : public NewtonProblem {
   Values scores() const override { return scores_; }
   double penalty() const override;
   double duality_gap(const LossState& state) override;
-  NewtonDirection direction(const LossState& state, double gap, double forcing, double enough) override;
+  NewtonDirection direction(const LossState& state, double gap, double forcing,
+                            double enough) override;
   void advance(const NewtonDirection& direction, double step) override;
   RoundingError rounding_error(const LossState& state) override;
   void refresh() override;

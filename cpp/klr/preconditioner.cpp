@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "kernel/pivoted_cholesky.hpp"
-#include "runtime/tune.hpp"
 
 namespace fastklr {
 namespace {
 
 constexpr size_t kLargestInnerSize = 4096;
 constexpr size_t kRowsPerTask = 512;
+
+/// Eigenvalues this small, beside the system's identity, cost CG no steps.
+constexpr double kSmallestGain = 0.7;
 
 /// Woodbury's identity cancels about as many digits as the weighted trace of K has.
 constexpr double kLargestFloat32Trace = 2e6;
@@ -33,10 +35,13 @@ class RankCosts {
   double build(size_t rank) const {
     const double m = real(rank);
     const double products = (entries_ + linked_entries_) * m * (m + 48) / 2;
-    return width_ * (entries_ * m * (entry_cost_ + 0.5) + 0.014 * products) + 0.007 * std::pow(outputs_ * m, 3);
+    return width_ * (entries_ * m * (entry_cost_ + 0.5) + 0.014 * products) +
+           0.007 * std::pow(outputs_ * m, 3);
   }
 
-  double apply(size_t rank) const { return 0.25 * (width_ * entries_ + outputs_ * outputs_ * real(rank)) * real(rank); }
+  double apply(size_t rank) const {
+    return 0.25 * (width_ * entries_ + outputs_ * outputs_ * real(rank)) * real(rank);
+  }
   double bytes(size_t rank) const { return 4 * width_ * entries_ * real(rank); }
 
  private:
@@ -51,7 +56,8 @@ class RankCosts {
 std::pair<std::vector<Index>, std::vector<Index>> intersect(Indices a, Indices b) {
   std::vector<Index> in_a(std::min(a.size(), b.size()) + 1);
   std::vector<Index> in_b(in_a.size());
-  if (!a.empty() && a.size() == b.size() && a.size() == a.back() + size_t{1} && a.back() == b.back()) {
+  if (!a.empty() && a.size() == b.size() && a.size() == a.back() + size_t{1} &&
+      a.back() == b.back()) {
     return {index_range(a.size()), index_range(a.size())};  // both are 0, 1, 2, ...
   }
   size_t count = 0;
@@ -81,7 +87,8 @@ class Woodbury final : public Preconditioner {
         factors_(factor_kernel(kernel, points, curvature, budget)),
         offsets_(append_ones(curvature.has_intercept())) {
     for (size_t o = 0; o < factors_.size(); ++o) {
-      for (size_t i = 0; i < entries_.rows_of(o).size(); i += kRowsPerTask) tasks_.emplace_back(o, i);
+      for (size_t i = 0; i < entries_.rows_of(o).size(); i += kRowsPerTask)
+        tasks_.emplace_back(o, i);
     }
   }
 
@@ -109,7 +116,7 @@ class Woodbury final : public Preconditioner {
     const double product = budget.product_cost + 3e4 + 20 * real(entries_.size());
     size_t max_rank = std::clamp<size_t>(kLargestInnerSize / outputs - 1, 1, 16);
     for (size_t rank = block; rank * outputs < kLargestInnerSize; rank += block) {
-      if (costs.build(rank) > TUNE(BMAX, 40) * product || costs.apply(rank) > TUNE(AMAX, 2) * product ||
+      if (costs.build(rank) > 40 * product || costs.apply(rank) > 2 * product ||
           costs.bytes(rank) > real(budget.bytes)) {
         break;
       }
@@ -117,25 +124,31 @@ class Woodbury final : public Preconditioner {
     }
 
     const Vector weights = curvature.diagonal();
-    const double smallest_pivot = kernel.largest_entry() * (sizeof(T) == sizeof(float) ? 2e-5 : 1e-13);
+    const double smallest_pivot =
+        kernel.largest_entry() * (sizeof(T) == sizeof(float) ? 2e-5 : 1e-13);
     std::vector<PivotedCholesky<T>> factors;
     for (size_t o = 0; o < outputs; ++o) {
       const Values part = entries_.part(Values(weights), o);
-      factors.emplace_back(kernel, gather(points, entries_.rows_of(o)), Vector(part.begin(), part.end()),
-                           4 * block, max_rank, smallest_pivot, budget.seed + o);
+      factors.emplace_back(kernel, gather(points, entries_.rows_of(o)),
+                           Vector(part.begin(), part.end()), 4 * block, max_rank, smallest_pivot,
+                           budget.seed + o);
     }
     Vector gains(outputs, HUGE_VAL);
     size_t rank = 0;
     double steps = HUGE_VAL;
     do {
+      // With the intercept's column, the factor fills whole vectors.
       pool_.run(outputs, costs.build(block), [&](size_t o) {
-        if (gains[o] > TUNE(GAIN, 1)) gains[o] = factors[o].extend(block - (factors[o].rank() + 1) % 16, lapack_, pool_);
+        if (gains[o] > kSmallestGain)
+          gains[o] =
+              factors[o].extend(block - (factors[o].rank() + 1) % simd::kPadding, lapack_, pool_);
       });
       rank = 0;
       for (const auto& factor : factors) rank = std::max(rank, factor.rank());
-      steps = std::max(std::sqrt(std::ranges::max(gains)), TUNE(FEED, 0.3) * budget.recent_steps);
-    } while (std::ranges::max(gains) > TUNE(GAIN, 1) && rank < max_rank && costs.build(rank + block) + steps * costs.apply(rank + block) < TUNE(RHO, 2) * steps * product);
-    if (TUNE(TRACE, 0)) fprintf(stderr, "   rank %zu/%zu gain %.3g T%zu", rank, max_rank, steps * steps, sizeof(T));
+      // CG's steps grow as the root of the largest eigenvalue that is left.
+      steps = std::max(std::sqrt(std::ranges::max(gains)), 0.3 * budget.recent_steps);
+    } while (std::ranges::max(gains) > kSmallestGain && rank < max_rank &&
+             costs.build(rank + block) + steps * costs.apply(rank + block) < 2.5 * steps * product);
     return factors;
   }
 
@@ -174,28 +187,32 @@ class Woodbury final : public Preconditioner {
     DenseMatrix<double> inner = Cholesky::blank(offsets_.back());
     const Vector diagonal = damped_.diagonal();
     const size_t outputs = entries_.outputs();
-    pool_.run(outputs * outputs, 0.01 * real(entries_.size() * offsets_[1] * offsets_[1]), [&](size_t task) {
-      const size_t a = task / outputs;
-      const size_t b = task % outputs;
-      if (b > a) return;
-      auto [in_a, in_b] = intersect(entries_.rows_of(a), entries_.rows_of(b));
-      // Most links, those between two unlikely classes, are too weak to matter even in sum.
-      const double weakest = a == b ? 0 : negligible_weight_ / real(outputs * in_a.size() + 1);
-      Vector weights(in_a.size());
-      size_t count = 0;
-      for (size_t i = 0; i < weights.size(); ++i) {
-        const size_t e = entries_.starts[a] + in_a[i];
-        weights[count] = a == b ? diagonal[e]
-                            : -damped_.weights()[e] * damped_.inverse_total(entries_.rows[e]) *
-                                  damped_.weights()[entries_.starts[b] + in_b[i]];
-        in_a[count] = in_a[i];
-        in_b[count] = in_b[i];
-        count += std::abs(weights[count]) >= weakest ? 1 : 0;
-      }
-      weights.resize(count);
-      add_weighted_gram<T>({columns_of(a), in_a}, {columns_of(b), in_b}, weights, a == b,
-                           inner[offsets_[a]] + offsets_[b], inner.stride(), pool_);
-    });
+    pool_.run(outputs * outputs, 0.01 * real(entries_.size() * offsets_[1] * offsets_[1]),
+              [&](size_t task) {
+                const size_t a = task / outputs;
+                const size_t b = task % outputs;
+                if (b > a) return;
+                auto [in_a, in_b] = intersect(entries_.rows_of(a), entries_.rows_of(b));
+                // Most links, those between two unlikely classes, are too weak to matter even in
+                // sum.
+                const double weakest =
+                    a == b ? 0 : negligible_weight_ / real(outputs * in_a.size() + 1);
+                Vector weights(in_a.size());
+                size_t count = 0;
+                for (size_t i = 0; i < weights.size(); ++i) {
+                  const size_t e = entries_.starts[a] + in_a[i];
+                  weights[count] = a == b ? diagonal[e]
+                                          : -damped_.weights()[e] *
+                                                damped_.inverse_total(entries_.rows[e]) *
+                                                damped_.weights()[entries_.starts[b] + in_b[i]];
+                  in_a[count] = in_a[i];
+                  in_b[count] = in_b[i];
+                  count += std::abs(weights[count]) >= weakest ? 1 : 0;
+                }
+                weights.resize(count);
+                add_weighted_gram<T>({columns_of(a), in_a}, {columns_of(b), in_b}, weights, a == b,
+                                     inner[offsets_[a]] + offsets_[b], inner.stride(), pool_);
+              });
     for (size_t o = 0; o < outputs; ++o) {
       const size_t last = offsets_[o + 1] - 1;
       for (size_t j = offsets_[o]; j < last; ++j) inner[j][j] += 1;
@@ -219,10 +236,12 @@ class Woodbury final : public Preconditioner {
         weights[i] = static_cast<T>(values[entries_.starts[output] + first + i]);
       }
       parts[t].resize(factor.columns);
-      simd::routines<T>().add_weighted_rows(rows, weights, count, 0, factor.columns, parts[t].data());
+      simd::routines<T>().add_weighted_rows(rows, weights, count, 0, factor.columns,
+                                            parts[t].data());
     });
     Vector total(offsets_.back());
-    for (size_t t = 0; t < tasks_.size(); ++t) add_scaled(1, parts[t], std::span(total).subspan(offsets_[tasks_[t].first]));
+    for (size_t t = 0; t < tasks_.size(); ++t)
+      add_scaled(1, parts[t], std::span(total).subspan(offsets_[tasks_[t].first]));
     return total;
   }
 
@@ -233,7 +252,8 @@ class Woodbury final : public Preconditioner {
       simd::Block<const T> factor = columns_of(output);
       factor.values += first * factor.stride;
       factor.rows = std::min(kRowsPerTask, factor.rows - first);
-      const TileVectors<T> vector(Values(coefficients).subspan(offsets_[output], factor.columns), 1);
+      const TileVectors<T> vector(Values(coefficients).subspan(offsets_[output], factor.columns),
+                                  1);
       vector.add_products(factor, 0, &out[entries_.starts[output] + first], 0);
     });
   }
@@ -255,8 +275,9 @@ std::unique_ptr<Preconditioner> make_preconditioner(const KernelOperator& kernel
                                                     const Curvature& curvature,
                                                     const PreconditionerBudget& budget,
                                                     const Lapack& lapack, ThreadPool& pool) {
-  const double trace = std::ranges::max(curvature.totals(curvature.diagonal())) * kernel.largest_entry();
-  if (budget.float64 || trace > TUNE(F32TRACE, kLargestFloat32Trace) || trace < 1e-12) {
+  const double trace =
+      std::ranges::max(curvature.totals(curvature.diagonal())) * kernel.largest_entry();
+  if (budget.float64 || trace > kLargestFloat32Trace || trace < 1e-12) {
     return std::make_unique<Woodbury<double>>(kernel, points, curvature, budget, lapack, pool);
   }
   return std::make_unique<Woodbury<float>>(kernel, points, curvature, budget, lapack, pool);

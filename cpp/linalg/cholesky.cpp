@@ -46,7 +46,8 @@ BlockFactor factor_independent_rows(const Lapack& lapack, DenseMatrix<double> bl
   Vector work(2 * block.rows());
   int rank = 0;
   int info = 0;
-  lapack.dpstf2(&triangle, &size, block[0], &stride, pivots.data(), &rank, &smallest_pivot, work.data(), &info);
+  lapack.dpstf2(&triangle, &size, block[0], &stride, pivots.data(), &rank, &smallest_pivot,
+                work.data(), &info);
   std::vector<Index> order(pivots.begin(), pivots.begin() + rank);
   for (Index& row : order) --row;
   return {order, invert_triangle(lapack, block, order.size())};
@@ -69,7 +70,8 @@ Cholesky::Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, doub
     }
     if (factor(lapack, pool)) return;
     inflation = std::max(inflation * 100, 1e-14);
-    if (inflation > 1e6) throw std::invalid_argument("The problem is too badly scaled to solve in float64.");
+    if (inflation > 1e6)
+      throw std::invalid_argument("The problem is too badly scaled to solve in float64.");
   }
 }
 
@@ -87,7 +89,8 @@ bool Cholesky::factor(const Lapack& lapack, ThreadPool& pool) {
     DenseMatrix<double> block(kSide, kSide);
     for (size_t i = 0; i < kSide; ++i) std::copy_n(column[i], kSide, block[i]);
     if (!factor_in_place(lapack, block)) return false;
-    const DenseMatrix<double>& inverse = inverses_.emplace_back(invert_triangle(lapack, block, kSide));
+    const DenseMatrix<double>& inverse =
+        inverses_.emplace_back(invert_triangle(lapack, block, kSide));
     multiply_transposed(column.view(0, 0, height, kSide), inverse.view(0, 0, kSide, kSide), 1.0,
                         factor_[first] + first, factor_.stride(), false, pool);
 
@@ -119,14 +122,18 @@ void Cholesky::solve_group(std::span<double> vectors, size_t count) const {
   for (size_t c = 0; c < count; ++c) std::copy_n(&vectors[c * size], size, x[c]);
 
   // x[block] ← inverse · (x[block] - factor[block, known] · x[known])
-  const auto solve_block = [&](size_t first, size_t known, size_t width, const DenseMatrix<double>& inverse) {
+  const auto solve_block = [&](size_t first, size_t known, size_t width,
+                               const DenseMatrix<double>& inverse) {
     const auto add_row_dots = simd::routines<double>().add_row_dots;
     auto rest = DenseMatrix<double>::zeros(count, kSide);
-    add_row_dots(factor_.view(first, known, kSide, width), x.view(0, known, count, width), rest[0], rest.stride());
+    add_row_dots(factor_.view(first, known, kSide, width), x.view(0, known, count, width), rest[0],
+                 rest.stride());
     for (size_t c = 0; c < count; ++c) {
-      for (size_t i = 0; i < kSide; ++i) rest[c][i] = std::exchange(x[c][first + i], 0) - rest[c][i];
+      for (size_t i = 0; i < kSide; ++i)
+        rest[c][i] = std::exchange(x[c][first + i], 0) - rest[c][i];
     }
-    add_row_dots(inverse.view(0, 0, kSide, kSide), rest.view(0, 0, count, kSide), x[0] + first, x.stride());
+    add_row_dots(inverse.view(0, 0, kSide, kSide), rest.view(0, 0, count, kSide), x[0] + first,
+                 x.stride());
   };
   for (size_t b = 0; b < inverses_.size(); ++b) solve_block(b * kSide, 0, b * kSide, inverses_[b]);
   for (size_t b = inverses_.size(); b-- > 0;) {

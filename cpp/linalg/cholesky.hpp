@@ -31,7 +31,8 @@ class Cholesky {
 
   /// Factors a copy of the lower triangle. If rounding has made it indefinite, the diagonal is
   /// raised by the relative `inflation`, and then by more until it is not.
-  Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, double inflation, ThreadPool& pool);
+  Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, double inflation,
+           ThreadPool& pool);
 
   /// x ← A⁻¹x for `count` vectors, laid one after the other.
   void solve(std::span<double> vectors, size_t count, ThreadPool& pool) const;

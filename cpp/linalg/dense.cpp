@@ -37,7 +37,8 @@ void add_gram_square(const RowSelection<T>& a, size_t first_a, const RowSelectio
       const T* source = b.matrix.values + b.rows[first + k] * b.matrix.stride + first_b;
       const auto weight = static_cast<T>(weights[first + k]);
       for (size_t j = 0; j < width; j += kPanel) {
-        std::transform(source + j, source + std::min(j + kPanel, width), &right[j * depth + k * kPanel],
+        std::transform(source + j, source + std::min(j + kPanel, width),
+                       &right[j * depth + k * kPanel],
                        [weight](T value) { return weight * value; });
       }
     }
@@ -46,7 +47,8 @@ void add_gram_square(const RowSelection<T>& a, size_t first_a, const RowSelectio
                                    partial.stride(), chunk % kChunksPerSum != 0);
     if ((chunk + 1) % kChunksPerSum != 0 && first + count < weights.size()) continue;
     for (size_t i = 0; i < height; ++i) {
-      for (size_t j = 0; j < width; ++j) out[(first_a + i) * out_stride + first_b + j] += partial[i][j];
+      for (size_t j = 0; j < width; ++j)
+        out[(first_a + i) * out_stride + first_b + j] += partial[i][j];
     }
   }
 }
@@ -78,17 +80,24 @@ void add_weighted_gram(const RowSelection<T>& a, const RowSelection<T>& b, Value
                        bool lower, double* out, size_t out_stride, ThreadPool& pool) {
   std::vector<std::pair<size_t, size_t>> squares;
   for (size_t i = 0; i < a.matrix.columns; i += kGramSide) {
-    for (size_t j = 0; j < (lower ? i + 1 : b.matrix.columns); j += kGramSide) squares.emplace_back(i, j);
+    for (size_t j = 0; j < (lower ? i + 1 : b.matrix.columns); j += kGramSide)
+      squares.emplace_back(i, j);
   }
-  const double cost = real(weights.size() * a.matrix.columns * b.matrix.columns) * kNanosecondsPerProduct<T>;
+  const double cost =
+      real(weights.size() * a.matrix.columns * b.matrix.columns) * kNanosecondsPerProduct<T>;
   pool.run(squares.size(), cost, [&](size_t s) {
     add_gram_square(a, squares[s].first, b, squares[s].second, weights, out, out_stride);
   });
 }
 
-template void multiply_transposed(const simd::Block<const float>&, const simd::Block<const float>&, float, float*, size_t, bool, ThreadPool&);
-template void multiply_transposed(const simd::Block<const double>&, const simd::Block<const double>&, double, double*, size_t, bool, ThreadPool&);
-template void add_weighted_gram(const RowSelection<float>&, const RowSelection<float>&, Values, bool, double*, size_t, ThreadPool&);
-template void add_weighted_gram(const RowSelection<double>&, const RowSelection<double>&, Values, bool, double*, size_t, ThreadPool&);
+template void multiply_transposed(const simd::Block<const float>&, const simd::Block<const float>&,
+                                  float, float*, size_t, bool, ThreadPool&);
+template void multiply_transposed(const simd::Block<const double>&,
+                                  const simd::Block<const double>&, double, double*, size_t, bool,
+                                  ThreadPool&);
+template void add_weighted_gram(const RowSelection<float>&, const RowSelection<float>&, Values,
+                                bool, double*, size_t, ThreadPool&);
+template void add_weighted_gram(const RowSelection<double>&, const RowSelection<double>&, Values,
+                                bool, double*, size_t, ThreadPool&);
 
 }  // namespace fastklr

@@ -21,7 +21,8 @@ class ConjugateGradient {
   /// if the curvature along it is not positive.
   std::optional<double> step(Operator matrix, Operator preconditioner) {
     Vector direction = preconditioner(residual_);
-    if (!direction_.empty()) add_scaled(-dot(direction, product_) / curvature_, direction_, direction);
+    if (!direction_.empty())
+      add_scaled(-dot(direction, product_) / curvature_, direction_, direction);
     direction_ = std::move(direction);
     product_ = matrix(direction_);
     curvature_ = dot(direction_, product_);
@@ -29,8 +30,7 @@ class ConjugateGradient {
     const double length = dot(direction_, residual_) / curvature_;
     add_scaled(length, direction_, solution_);
     add_scaled(-length, product_, residual_);
-    last_decrease_ = length * length * curvature_ / 2;
-    decrease_ += last_decrease_;
+    decrease_ += length * length * curvature_ / 2;
     return length;
   }
 
@@ -38,9 +38,8 @@ class ConjugateGradient {
   const Vector& residual() const { return residual_; }
   double last_curvature() const { return curvature_; }
 
-  /// How far ½xᵀAx - bᵀx has fallen in all, and in the last step.
+  /// How far ½xᵀAx - bᵀx has fallen.
   double decrease() const { return decrease_; }
-  double last_decrease() const { return last_decrease_; }
 
  private:
   Vector solution_;
@@ -49,7 +48,6 @@ class ConjugateGradient {
   Vector product_;
   double curvature_ = 0;
   double decrease_ = 0;
-  double last_decrease_ = 0;
 };
 
 }  // namespace fastklr

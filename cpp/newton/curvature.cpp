@@ -68,7 +68,8 @@ void Curvature::factor_intercepts() {
     }
     for (size_t b = 0; b < a; ++b) {
       const Values weights = entries_->part(Values(weights_), b);
-      const double link = entries_->is_all() ? dot(weights, shares) : dot(weights, gather(shares, entries_->rows_of(b)));
+      const double link = entries_->is_all() ? dot(weights, shares)
+                                             : dot(weights, gather(shares, entries_->rows_of(b)));
       columns[a].push_back(-link);
       degrees[a] += link;
       degrees[b] += link;
@@ -102,9 +103,11 @@ void Curvature::for_each_product(Values scores, Values constants, const Sink& si
     double means[kChunk] = {};
     for (size_t o = 0; o < outputs && outputs > 1; ++o) {
       const double constant = constants[o];
-      for (size_t e = starts[o]; e < starts[outputs + o]; ++e) means[rows[e] - first] += weights[e] * (scores[e] - constant);
+      for (size_t e = starts[o]; e < starts[outputs + o]; ++e)
+        means[rows[e] - first] += weights[e] * (scores[e] - constant);
     }
-    for (size_t i = first; i < std::min(first + kChunk, inverse_totals_.size()); ++i) means[i - first] *= inverse_totals_[i];
+    for (size_t i = first; i < std::min(first + kChunk, inverse_totals_.size()); ++i)
+      means[i - first] *= inverse_totals_[i];
     for (size_t o = 0; o < outputs; ++o) {
       const double constant = constants[o];
       const size_t size = starts[outputs + o] - starts[o];
@@ -129,8 +132,11 @@ Vector Curvature::intercepts_of(Values scores) const {
   Vector totals(entries_->outputs());
   if (!intercept_) return totals;
   Vector pieces(chunk_count() * totals.size());
-  for_each_product(scores, totals, [&](size_t piece, size_t /*first*/, Values products) { pieces[piece] = sum(products); });
-  for (size_t first = 0; first < pieces.size(); first += totals.size()) add_scaled(1, Values(pieces).subspan(first, totals.size()), totals);
+  for_each_product(scores, totals, [&](size_t piece, size_t /*first*/, Values products) {
+    pieces[piece] = sum(products);
+  });
+  for (size_t first = 0; first < pieces.size(); first += totals.size())
+    add_scaled(1, Values(pieces).subspan(first, totals.size()), totals);
   return solve_intercepts(std::move(totals));
 }
 

@@ -32,10 +32,12 @@ double apply_softmax(Chunk& chunk, size_t classes, Indices labels, Values costs)
   }
   for (size_t i = 0; i < chunk.size; ++i) shortfalls[i] = tops[i] - chunk.at(labels[i], i);
   for (size_t c = 0; c < classes; ++c) {
-    for (size_t i = 0; i < kChunk; ++i) chunk.at(c, i) = (chunk.at(c, i) - tops[i]) * std::numbers::log2e;
+    for (size_t i = 0; i < kChunk; ++i)
+      chunk.at(c, i) = (chunk.at(c, i) - tops[i]) * std::numbers::log2e;
   }
   const Vector zeros(std::max(classes, kChunk));
-  simd::routines<double>().exponential({&chunk.at(0, 0), kChunk, classes, chunk.size}, zeros.data(), zeros.data());
+  simd::routines<double>().exponential({&chunk.at(0, 0), kChunk, classes, chunk.size}, zeros.data(),
+                                       zeros.data());
 
   double own[kChunk];
   for (size_t i = 0; i < chunk.size; ++i) own[i] = std::exchange(chunk.at(labels[i], i), 0);
@@ -93,10 +95,12 @@ LossState LogisticLoss::evaluate(Values scores, ThreadPool& pool) const {
     for (size_t c = 0; c < classes_; ++c) {
       std::copy_n(&chunk.at(c, 0), chunk.size, &state.probabilities[c * rows() + chunk.first]);
     }
-    for (size_t i = 0; i < chunk.size; ++i) chunk.at(labels_[chunk.first + i], i) = -chunk.others[i];
+    for (size_t i = 0; i < chunk.size; ++i)
+      chunk.at(labels_[chunk.first + i], i) = -chunk.others[i];
     for (size_t o = 0; o < outputs(); ++o) {
       for (size_t i = 0; i < chunk.size; ++i) {
-        state.gradient[o * rows() + chunk.first + i] = costs_[chunk.first + i] * chunk.at(classes_ - outputs() + o, i);
+        state.gradient[o * rows() + chunk.first + i] =
+            costs_[chunk.first + i] * chunk.at(classes_ - outputs() + o, i);
       }
     }
   };
@@ -105,11 +109,14 @@ LossState LogisticLoss::evaluate(Values scores, ThreadPool& pool) const {
 }
 
 // With v = direction - direction[label], a row's slope and curvature are v's mean and variance.
-LinePoint LogisticLoss::along(Values scores, Values direction, double step, ThreadPool& pool) const {
+LinePoint LogisticLoss::along(Values scores, Values direction, double step,
+                              ThreadPool& pool) const {
   const size_t fixed = classes_ - outputs();
   const auto differentiate = [&](Chunk& chunk, LinePoint& part) {
     const double still[kChunk] = {};
-    const auto movement = [&](size_t c) { return c < fixed ? still : &direction[(c - fixed) * rows() + chunk.first]; };
+    const auto movement = [&](size_t c) {
+      return c < fixed ? still : &direction[(c - fixed) * rows() + chunk.first];
+    };
     double own[kChunk];
     double means[kChunk] = {};
     double squares[kChunk] = {};

@@ -4,18 +4,17 @@
 #include <cmath>
 #include <limits>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
 namespace {
 
 constexpr int kMaxLineSteps = 40;
-constexpr int kIdleStepsToStall = 4;
+constexpr int kIdleStepsToStall = 6;
 constexpr int kRefreshesPerPrecision = 3;
 
 class Newton {
  public:
-  Newton(NewtonProblem& problem, const LogisticLoss& loss, const NewtonOptions& options, ThreadPool& pool)
+  Newton(NewtonProblem& problem, const LogisticLoss& loss, const NewtonOptions& options,
+         ThreadPool& pool)
       : problem_(problem), loss_(loss), options_(options), pool_(pool) {}
 
   NewtonSummary run() {
@@ -41,16 +40,15 @@ class Newton {
       gap_ = std::min(summary_.objective, problem_.duality_gap(state));
       lower_bound_ = summary_.objective - gap_;
       const double target = summary_.objective * options_.tolerance / (1 + options_.tolerance);
-      pool_.monitor().report(options_.progress_share * logarithmic_progress(summary_.objective, gap_, target));
-      if (TUNE(TRACE, 0)) fprintf(stderr, "obj %.10g gap %.3g t %.1f\n", summary_.objective, gap_ / summary_.objective, pool_.monitor().elapsed_seconds() * 1e3);
+      pool_.monitor().report(options_.progress_share *
+                             logarithmic_progress(summary_.objective, gap_, target));
 
-      const bool settled = summary_.steps > 0 && previous - summary_.objective < TUNE(SETTLE, 5) * target;
+      const bool settled = summary_.steps > 0 && previous - summary_.objective < 2 * target;
       if (!options_.certify && (gap_ <= target || settled)) return Stop::converged;
       if (gap_ <= target) {
         const RoundingError error = problem_.rounding_error(state);
-        if (TUNE(TRACE, 0)) fprintf(stderr, "rounding gap %.3g obj %.3g\n", error.gap / target, error.objective / target);
         gap_ = square(std::sqrt(gap_) + std::sqrt(error.gap));
-        if (error.gap > target / 4 || error.objective > TUNE(OBJERR, 1) * target) {
+        if (error.gap > target / 4 || error.objective > target) {
           if (!refresh()) return Stop::precision_limit;
           continue;
         }
@@ -67,21 +65,24 @@ class Newton {
 
   void take_step(const LossState& state, double target) {
     const double relative_gap = gap_ / summary_.objective;
-    const double forcing = caution_ * std::min(options_.certify ? TUNE(ETA, 0.02) : TUNE(ETAPILOT, 0.05), TUNE(ETA2, 0.3) * std::pow(relative_gap, TUNE(ETAP, 0.5)));
-    const NewtonDirection direction = problem_.direction(state, gap_, forcing, caution_ * target / 3);
+    // Solves tighten as the gap closes, which keeps the convergence superlinear.
+    const double forcing =
+        caution_ * std::min(options_.certify ? 0.02 : 0.05, 0.3 * std::sqrt(relative_gap));
+    const NewtonDirection direction =
+        problem_.direction(state, gap_, forcing, caution_ * target / 3);
     const double step = search_line(problem_, loss_, state, direction, pool_);
-    if (TUNE(TRACE, 0)) fprintf(stderr, "   step %.3g\n", step);
     problem_.advance(direction, step);
     ++summary_.steps;
   }
 
-  /// A step is idle if it lowers neither the gap nor, by a fair share of the gap, the objective.
+  /// A step that does not lower the gap calls for more care, and is idle if it leaves the
+  /// objective alone too.
   bool is_stalled(double decrease) {
-    const bool idle = gap_ > 0.7 * best_gap_ && decrease < 1e-3 * gap_;
+    const bool slow = gap_ > 0.7 * best_gap_ && decrease < 1e-3 * gap_;
     best_gap_ = std::min(best_gap_, gap_);
-    idle_steps_ = idle ? idle_steps_ + 1 : 0;
-    caution_ = idle ? caution_ / 30 : std::min(caution_ * 2, 1.0);
-    return idle_steps_ == kIdleStepsToStall;
+    idle_steps_ = slow && decrease < 1e-6 * gap_ ? idle_steps_ + 1 : slow ? idle_steps_ : 0;
+    caution_ = std::clamp(slow ? caution_ / 10 : caution_ * 2, 1e-4, 1.0);
+    return idle_steps_ >= kIdleStepsToStall;
   }
 
   bool refresh() {
@@ -94,6 +95,7 @@ class Newton {
   bool raise_precision() {
     best_gap_ = std::numeric_limits<double>::infinity();
     refreshes_ = 0;
+    idle_steps_ = 0;
     caution_ = 1;
     return problem_.raise_precision();
   }
@@ -142,7 +144,7 @@ double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const
   double high = direction.longest_step;
   double step = 1;
   for (int i = 0; i < kMaxLineSteps && low < 0.9 * high; ++i) {
-    if (point.value < 0 && std::abs(point.slope) <= -TUNE(WOLFE, 0.1) * first_slope) return step;
+    if (point.value < 0 && std::abs(point.slope) <= -0.1 * first_slope) return step;
     (point.slope < 0 ? low : high) = step;
     step -= point.slope / point.curvature;
     if (!(step > low && step < high)) step = low > 0 ? std::sqrt(low * high) : high / 4;

@@ -36,7 +36,8 @@ class NewtonProblem {
 
   /// Solves the Newton system at the state that `duality_gap` saw last. `forcing` is the share
   /// of `gap` that may remain, and a remainder of `enough` is always small enough.
-  virtual NewtonDirection direction(const LossState& state, double gap, double forcing, double enough) = 0;
+  virtual NewtonDirection direction(const LossState& state, double gap, double forcing,
+                                    double enough) = 0;
 
   /// Moves by a multiple of the last direction. After a step far from 1, the next direction may
   /// be made more carefully.

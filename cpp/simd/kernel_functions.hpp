@@ -53,7 +53,8 @@ template <class T, class Function>
 XSIMD_INLINE void transform_row(const Block<T>& tile, size_t i, const Function& function) {
   T* row = tile.values + i * tile.stride;
   const size_t columns = (tile.columns + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
-  for (size_t j = 0; j < columns; j += kLanes<T>) function(load(row + j), j).store_unaligned(row + j);
+  for (size_t j = 0; j < columns; j += kLanes<T>)
+    function(load(row + j), j).store_unaligned(row + j);
 }
 
 template <class T>

@@ -24,7 +24,8 @@ enum class Pairing : std::uint8_t {
   absolute_difference,  ///< -|a - b|; for sparse rows |a| + |b| - |a - b|, which is 0 at a = 0
 };
 
-/// A matrix whose entry (k, j) is values[j / kPanel · panel_stride + k · depth_stride + j % kPanel].
+/// A matrix whose entry (k, j) is values[j / kPanel · panel_stride + k · depth_stride + j %
+/// kPanel].
 template <class T>
 struct Panels {
   const T* values;

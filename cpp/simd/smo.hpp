@@ -71,7 +71,8 @@ SmoProgress run_smo(const WorkingSet<T>& set, double tolerance, size_t max_steps
     const T* row_i = row(i);
     const T* row_j = row(j);
     for (size_t v = 0; v < width; v += kLanes<T>) {
-      const Vec<T> updated = xsimd::fma(factor, load(row_j + v) - load(row_i + v), load(gradient + v));
+      const Vec<T> updated =
+          xsimd::fma(factor, load(row_j + v) - load(row_i + v), load(gradient + v));
       updated.store_unaligned(gradient + v);
       rising.offer(updated + load(rise_penalty + v));
     }

@@ -38,8 +38,8 @@ void add_row_dots(const Block<const T>& tile, const Block<const T>& vectors, dou
     in_pieces<kManyRegisters ? 5 : 3, 2, 1>(vectors.rows, [&](size_t output, auto width) {
       row_dots_tile<decltype(height)::value, decltype(width)::value>(
           tile.values + row * tile.stride, tile.stride, tile.columns,
-          vectors.values + output * vectors.stride, vectors.stride,
-          out + output * out_stride + row, out_stride);
+          vectors.values + output * vectors.stride, vectors.stride, out + output * out_stride + row,
+          out_stride);
     });
   });
 }
@@ -77,7 +77,8 @@ void add_weighted_rows(const T* const* rows, const T* weights, size_t count, siz
 template <class T>
 void transpose(const T* const* rows, size_t count, size_t columns, T* const* out, size_t first) {
   // xsimd transposes in registers up to 256 bits only.
-  using Square = xsimd::batch<T, std::conditional_t<XSIMD_WITH_AVX512F, xsimd::avx, xsimd::default_arch>>;
+  using Square =
+      xsimd::batch<T, std::conditional_t<XSIMD_WITH_AVX512F, xsimd::avx, xsimd::default_arch>>;
   constexpr size_t kSide = Square::size;
   const size_t whole_rows = count / kSide * kSide;
   const size_t whole_columns = columns / kSide * kSide;

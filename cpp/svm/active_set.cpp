@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
+namespace {
+
+constexpr double kShareWorthShrinking = 0.4;
+
+}  // namespace
 
 ActiveSet::ActiveSet(RowCache& cache, const DualProblem& problem, DualState& state,
                      ThreadPool& pool)
@@ -72,7 +75,9 @@ void ActiveSet::shrink(const Extremes& limits, double review_below) {
     return freedom_[v] != kFree && rise_urge(v) < limits.lowest && -fall_urge(v) > limits.highest;
   };
   const std::vector<Index> sample = gather(active_, spaced_indices(active_.size(), 128));
-  if (static_cast<double>(std::ranges::count_if(sample, settled)) < TUNE(SHRINK_SHARE, 0.3) * real(sample.size())) return;
+  if (static_cast<double>(std::ranges::count_if(sample, settled)) <
+      kShareWorthShrinking * real(sample.size()))
+    return;
   set_aside(settled, review_below);
 }
 
@@ -113,7 +118,6 @@ void ActiveSet::restore_layer() {
     moved.push_back(active_[i]);
     changes.push_back(change);
   }
-  if (TUNE(TRACE, 0)) fprintf(stderr, "restore %zu x %zu\n", layer.dropped.size(), moved.size());
   subtract_product(layer.dropped, moved, changes);
   std::vector<Index> merged(active_.size() + layer.dropped.size());
   std::ranges::merge(active_, layer.dropped, merged.begin());
@@ -134,9 +138,9 @@ Vector ActiveSet::recompute(Indices variables) {
   for (Index v = 0; v < problem_.size(); ++v) {
     if (state_.coefficients[v] != 0) support.push_back(v);
   }
-  Vector corrections = multiply<double>(cache_.kernel(), gather(cache_.points(), points_of(variables)),
-                                        gather(cache_.points(), points_of(support)),
-                                        gather(state_.coefficients, support), 1, pool_);
+  Vector corrections = multiply<double>(
+      cache_.kernel(), gather(cache_.points(), points_of(variables)),
+      gather(cache_.points(), points_of(support)), gather(state_.coefficients, support), 1, pool_);
   for (size_t i = 0; i < variables.size(); ++i) {
     const double exact = problem_.target[variables[i]] - corrections[i];
     corrections[i] = exact - std::exchange(state_.gradient[variables[i]], exact);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/tune.hpp"
-
 namespace fastklr {
 namespace {
 
@@ -57,7 +55,6 @@ double Certifier::violation(double tolerance) {
     const bool blurred = errors[v] > tolerance && active_.state().coefficients[v] != 0;
     if (reach + errors[v] > tolerance / 2 || blurred) doubtful.push_back(v);
   }
-  if (TUNE(TRACE, 0)) fprintf(stderr, "noise %g doubtful %zu\n", noise_, doubtful.size());
   active_.recompute(doubtful);
   for (const Index v : doubtful) errors[v] = 0;
   Extremes bound;

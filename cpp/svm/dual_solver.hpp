@@ -12,8 +12,8 @@ struct SmoOptions {
   size_t max_steps = std::numeric_limits<size_t>::max();
   bool certify = true;  ///< whether the tolerance must survive a float64 check
 
-  /// The bounds stand for infinity, and reaching one means that the problem has no solution.
-  bool hard_margin = false;
+  /// For a hard margin: a fall in the objective that shows the classes not to be separable.
+  double unbounded_gain = std::numeric_limits<double>::infinity();
 
   /// The part of the monitor's progress that this solve covers.
   double progress_start = 0;

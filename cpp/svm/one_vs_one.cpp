@@ -10,9 +10,9 @@
 namespace fastklr {
 namespace {
 
-/// Stands for C = ∞, in units of 1 / the largest kernel entry. Past it a float64 score has
-/// fewer than four correct digits.
-constexpr double kHardMarginBound = 1e12;
+/// The largest hard-margin objective, in units of 1 / the largest kernel entry. Past it the margin
+/// is under a millionth of the data's radius, and a float64 score has few correct digits.
+constexpr double kHardMarginObjective = 1e12;
 
 struct ClassPair {
   size_t number;
@@ -39,13 +39,14 @@ class OneVsOne {
     model_.steps.resize(pairs.size());
     model_.stops.resize(pairs.size());
     model_.sigmoids.resize(problem_.fold_keys.empty() ? 0 : pairs.size());
-    options.hard_margin = std::isinf(problem_.penalty);
+    if (std::isinf(problem_.penalty)) options.unbounded_gain = hard_margin_objective();
 
     // A thread to a pair wastes least, but a pair that would leave the others idle gets them all.
     size_t next = 0;
     for (; next < pairs.size(); ++next) {
       const double remaining = 1 - options.progress_start;
-      if (pairs[next].share * 2 * real(pool_.threads()) < remaining && pairs[next].share < 0.1) break;
+      if (pairs[next].share * 2 * real(pool_.threads()) < remaining && pairs[next].share < 0.1)
+        break;
       options.progress_share = pairs[next].share;
       fit_pair(pairs[next], options, cache_bytes);
       options.progress_start += pairs[next].share;
@@ -67,7 +68,8 @@ class OneVsOne {
     double total = 0;
     for (size_t i = 0; i < sizes.size(); ++i) {
       for (size_t j = i + 1; j < sizes.size(); ++j) {
-        pairs.push_back({pairs.size(), i, j, real(sizes[i] + sizes[j]) * real(std::min(sizes[i], sizes[j]))});
+        pairs.push_back(
+            {pairs.size(), i, j, real(sizes[i] + sizes[j]) * real(std::min(sizes[i], sizes[j]))});
         total += pairs.back().share;
       }
     }
@@ -76,11 +78,17 @@ class OneVsOne {
     return pairs;
   }
 
+  double hard_margin_objective() const {
+    return kHardMarginObjective / std::max(kernel_.largest_entry(), 1e-140);
+  }
+
   DualProblem margin_problem(Values weights, size_t positives) const {
-    const double hard_bound = kHardMarginBound / std::max(kernel_.largest_entry(), 1e-140);
+    // The optimal objective is at least every coefficient, so this bound is never the answer.
+    const double hard_bound = 10 * hard_margin_objective();
     DualProblem dual;
     for (size_t v = 0; v < weights.size(); ++v) {
-      const double bound = std::isinf(problem_.penalty) ? hard_bound : problem_.penalty * weights[v];
+      const double bound =
+          std::isinf(problem_.penalty) ? hard_bound : problem_.penalty * weights[v];
       dual.target.push_back(v < positives ? 1 : -1);
       dual.lower.push_back(v < positives ? 0 : -bound);
       dual.upper.push_back(v < positives ? bound : 0);
@@ -128,7 +136,8 @@ class OneVsOne {
 
     options.progress_start += options.progress_share;
     const std::vector<std::uint64_t> keys = gather(problem_.fold_keys, points);
-    model_.sigmoids[pair.number] = calibrate(cache, dual, solution, {positives, weights, keys}, options, pool_);
+    model_.sigmoids[pair.number] =
+        calibrate(cache, dual, solution, {positives, weights, keys}, options, pool_);
     if (pool_.monitor().out_of_time()) model_.stops[pair.number] = Stop::time_limit;
   }
 

@@ -12,9 +12,9 @@ namespace fastklr {
 struct SvcProblem {
   std::vector<Index> class_sizes;
   Vector weights;
-  double penalty;  ///< C; infinity is the hard margin
+  double penalty;                        ///< C; infinity is the hard margin
   std::vector<std::uint64_t> fold_keys;  ///< one per row to fit Platt's model, else empty
-  Vector start;    ///< coefficients laid out as in SvcModel, or empty
+  Vector start;                          ///< coefficients laid out as in SvcModel, or empty
 };
 
 /// Pairs run (0, 1), (0, 2), ..., (1, 2), ...; a positive score favours the earlier class.
@@ -25,7 +25,7 @@ struct SvcModel {
   std::vector<std::uint8_t> at_bound;
   Vector intercepts;
   Vector squared_norms;  ///< ‖w‖²
-  Vector objectives;  ///< the dual's value, which is the primal objective at the optimum
+  Vector objectives;     ///< the dual's value, which is the primal objective at the optimum
   std::vector<size_t> steps;
   std::vector<Stop> stops;
   std::vector<Sigmoid> sigmoids;

@@ -5,6 +5,7 @@
 #include <limits>
 #include <optional>
 
+#include "linalg/dense.hpp"
 #include "linalg/growing_cholesky.hpp"
 #include "simd/dispatch.hpp"
 
@@ -102,7 +103,8 @@ class Pivoting {
     std::optional<Index> worst;
     for (Index v = 0; v < size_; ++v) {
       const double excess = set_.gradient[v] - b;
-      if (std::abs(excess) > least && excluded[v] == 0 && (excess > 0 ? can_rise(v) : can_fall(v))) {
+      if (std::abs(excess) > least && excluded[v] == 0 &&
+          (excess > 0 ? can_rise(v) : can_fall(v))) {
         least = std::abs(excess);
         worst = v;
       }
@@ -146,7 +148,9 @@ class Pivoting {
     double curvature = 0;
     double room = std::numeric_limits<double>::infinity();
     size_t blocker = 0;
-    const auto bound = [&](size_t i) { return (direction[i] > 0 ? set_.upper : set_.lower)[variables[i]]; };
+    const auto bound = [&](size_t i) {
+      return (direction[i] > 0 ? set_.upper : set_.lower)[variables[i]];
+    };
     for (size_t i = 0; i < variables.size(); ++i) {
       const Index v = variables[i];
       slope += direction[i] * (set_.gradient[v] - set_.gradient[variables[0]]);
@@ -161,7 +165,8 @@ class Pivoting {
     const double step = blocked ? room : slope / curvature;
     for (size_t i = 0; i < variables.size(); ++i) {
       const Index v = variables[i];
-      set_.coefficients[v] = std::clamp(set_.coefficients[v] + step * direction[i], set_.lower[v], set_.upper[v]);
+      set_.coefficients[v] =
+          std::clamp(set_.coefficients[v] + step * direction[i], set_.lower[v], set_.upper[v]);
     }
     add_scaled(-step, product, {set_.gradient, size_});
     if (blocked) set_.coefficients[variables[blocker]] = bound(blocker);
@@ -186,6 +191,20 @@ class Pivoting {
 };
 
 }  // namespace
+
+size_t estimate_rank(const RowCache& cache, ThreadPool& pool) {
+  const std::vector<Index> sample =
+      gather(cache.points(), spaced_indices(cache.points().size(), 320));
+  DenseMatrix<double> block(sample.size(), sample.size());
+  fill_block(cache.kernel(), sample, sample, block[0], block.stride(), pool);
+  GrowingCholesky factor;
+  std::vector<Index> basis;
+  for (Index i = 0; i < sample.size(); ++i) {
+    basis.push_back(i);
+    if (!factor.append(gather(block[i], basis), 1e-9 * std::abs(block[i][i]))) basis.pop_back();
+  }
+  return 10 * basis.size() < 9 * sample.size() ? basis.size() : cache.points().size();
+}
 
 PivotingProgress solve_by_pivoting(const simd::WorkingSet<double>& set, double tolerance,
                                    size_t max_steps, Monitor& monitor) {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "runtime/monitor.hpp"
-#include "simd/routines.hpp"
+#include "kernel/row_cache.hpp"
 
 namespace fastklr {
 
@@ -9,6 +8,9 @@ struct PivotingProgress {
   size_t steps;
   double nanoseconds;  ///< estimated from operation counts, so it is reproducible
 };
+
+/// The numerical rank of the problem's kernel matrix if a sample shows it to be low, else its size.
+size_t estimate_rank(const RowCache& cache, ThreadPool& pool);
 
 /// Solves a working set by an active-set method, after Scheinberg (JMLR 2006), for the
 /// ill-conditioned problems on which SMO crawls.

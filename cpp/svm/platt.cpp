@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/tune.hpp"
 #include "svm/warm_start.hpp"
 
 namespace fastklr {
@@ -26,10 +25,15 @@ std::vector<Index> assign_folds(const PlattRows& rows) {
   std::vector<Index> folds(order.size());
   size_t dealt[2] = {};
   const auto side = [&](Index v) { return v < rows.positives ? 1 : 0; };
-  const auto is_heavy = [&](Index v) { return rows.weights[v] >= std::max(real(kFolds), totals[side(v)] / 20); };
+  const auto is_heavy = [&](Index v) {
+    return rows.weights[v] >= std::max(real(kFolds), totals[side(v)] / 20);
+  };
   for (auto first = order.begin(); first != order.end();) {
-    const auto end = std::find_if(first, order.end(), [&](Index v) { return rows.keys[v] != rows.keys[*first]; });
-    const Index fold = std::any_of(first, end, is_heavy) ? kEveryFold : static_cast<Index>(dealt[side(*first)]++ % kFolds);
+    const auto end = std::find_if(first, order.end(),
+                                  [&](Index v) { return rows.keys[v] != rows.keys[*first]; });
+    const Index fold = std::any_of(first, end, is_heavy)
+                           ? kEveryFold
+                           : static_cast<Index>(dealt[side(*first)]++ % kFolds);
     for (; first != end; ++first) folds[*first] = fold;
   }
   return folds;
@@ -47,7 +51,7 @@ double fold_tolerance(const DualProblem& problem, const DualSolution& full) {
   const double mean = sum(scores) / real(scores.size());
   for (double& value : scores) value -= mean;
   const double deviation = std::sqrt(dot(scores, scores) / real(scores.size()));
-  return TUNE(FOLDTOL, 0.1) * std::clamp(deviation, 1e-5, 1.0);
+  return 0.1 * std::clamp(deviation, 1e-5, 1.0);
 }
 
 /// Solves without the `held_out` share of each row; returns `full` if a class would vanish.
@@ -61,7 +65,8 @@ DualSolution solve_fold(RowCache& cache, const DualProblem& problem, const DualS
     const double kept = 1 - dot(weights, held_out.subspan(begin)) / sum(weights);
     // A small class does not divide by five. Left so, the fold would lean against the class that
     // lost more rows, which are the very rows that it then scores.
-    const double balance = std::abs(kept - 0.8) < 0.01 || options.hard_margin ? 1 : 0.8 / kept;
+    const double balance =
+        std::abs(kept - 0.8) < 0.01 || std::isfinite(options.unbounded_gain) ? 1 : 0.8 / kept;
     for (size_t v = begin; v < end; ++v) {
       const double factor = (1 - held_out[v]) * balance;
       fold.lower[v] *= factor;
@@ -94,11 +99,13 @@ Sigmoid calibrate(RowCache& cache, const DualProblem& problem, const DualSolutio
       held_out[v] = folds[v] == kEveryFold ? 1.0 / kFolds : real(folds[v] == fold ? 1 : 0);
     }
     if (sum(held_out) == 0) continue;
-    const DualSolution solution = solve_fold(cache, problem, full, rows, held_out, fold_options, pool);
+    const DualSolution solution =
+        solve_fold(cache, problem, full, rows, held_out, fold_options, pool);
     fold_options.progress_start += fold_options.progress_share;
     for (size_t v = 0; v < folds.size(); ++v) {
       if (held_out[v] == 0) continue;
-      scores.push_back({score(problem, solution, v), held_out[v] * rows.weights[v], v < rows.positives});
+      scores.push_back(
+          {score(problem, solution, v), held_out[v] * rows.weights[v], v < rows.positives});
       error_count += (scores.back().score > 0) != scores.back().positive ? 1 : 0;
     }
     if (error_count > kSufficientLoss / 5) {

@@ -57,7 +57,8 @@ Expansion minimise(std::span<const Point> points, Expansion current) {
     if (!(descent > 1e-11 * at.loss)) break;
     for (double length = 1;; length /= 2) {
       if (length < 1e-10) return current;
-      const Expansion next(points, at.slope + length * slope_step, at.offset + length * offset_step);
+      const Expansion next(points, at.slope + length * slope_step,
+                           at.offset + length * offset_step);
       if (next.loss <= at.loss - 1e-4 * length * descent) {
         current = next;
         break;
@@ -79,7 +80,8 @@ Sigmoid fit_sigmoid(std::span<const LabelledScore> scores) {
   const double total = totals[0] + totals[1];
   mean = scores[0].score + mean / total;
   double variance = 0;
-  for (const LabelledScore& item : scores) variance += item.weight / total * square(item.score - mean);
+  for (const LabelledScore& item : scores)
+    variance += item.weight / total * square(item.score - mean);
   const double deviation = variance > square(1e-14 * mean) ? std::sqrt(variance) : 1;
 
   // Weights count as rows in the smoothing; small ones are scaled up to one a row on average.

@@ -58,7 +58,8 @@ Extremes WorkingSetSelector::select(size_t newcomers, size_t kept, bool all_free
   std::vector<Index> previous = std::exchange(members_, {});
   for (const Index variable : previous) is_member_[variable] = 0;
   std::erase_if(previous, [&](Index v) { return active_.freedom(v) != ActiveSet::kFree; });
-  for (const Index variable : std::span(previous).last(std::min(kept, previous.size()))) add(variable);
+  for (const Index variable : std::span(previous).last(std::min(kept, previous.size())))
+    add(variable);
   for (const Index variable : all_free ? active_.variables() : Indices()) {
     if (members_.size() < kept && active_.freedom(variable) == ActiveSet::kFree) add(variable);
   }
