@@ -114,9 +114,12 @@ class Woodbury final : public Preconditioner {
     const size_t block = outputs > 4 ? 16 : kFactorBlock;
     const RankCosts costs(kernel, entries_, sizeof(T));
     const double product = budget.product_cost + 3e4 + 20 * real(entries_.size());
+    // The longer CG struggled last time, the more a rank may cost and the less it need gain.
+    const double urgency = std::max(budget.recent_steps / 12, 1.0);
+    const double smallest_gain = kSmallestGain / urgency;
     size_t max_rank = std::clamp<size_t>(kLargestInnerSize / outputs - 1, 1, 16);
     for (size_t rank = block; rank * outputs < kLargestInnerSize; rank += block) {
-      if (costs.build(rank) > 40 * product || costs.apply(rank) > 2 * product ||
+      if (costs.build(rank) > 40 * urgency * product || costs.apply(rank) > 2 * urgency * product ||
           costs.bytes(rank) > real(budget.bytes)) {
         break;
       }
@@ -139,7 +142,7 @@ class Woodbury final : public Preconditioner {
     do {
       // With the intercept's column, the factor fills whole vectors.
       pool_.run(outputs, costs.build(block), [&](size_t o) {
-        if (gains[o] > kSmallestGain)
+        if (gains[o] > smallest_gain)
           gains[o] =
               factors[o].extend(block - (factors[o].rank() + 1) % simd::kPadding, lapack_, pool_);
       });
@@ -147,8 +150,9 @@ class Woodbury final : public Preconditioner {
       for (const auto& factor : factors) rank = std::max(rank, factor.rank());
       // CG's steps grow as the root of the largest eigenvalue that is left.
       steps = std::max(std::sqrt(std::ranges::max(gains)), 0.3 * budget.recent_steps);
-    } while (std::ranges::max(gains) > kSmallestGain && rank < max_rank &&
-             costs.build(rank + block) + steps * costs.apply(rank + block) < 2.5 * steps * product);
+    } while (std::ranges::max(gains) > smallest_gain && rank < max_rank &&
+             costs.build(rank + block) + steps * costs.apply(rank + block) <
+                 2.5 * std::sqrt(urgency) * steps * product);
     return factors;
   }
 

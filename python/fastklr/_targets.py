@@ -25,7 +25,7 @@ class Targets:
 
 
 def encode_targets(
-    y: ArrayLike, rows: int, sample_weight: ArrayLike | None, class_weight: Any
+    y: Any, rows: int, sample_weight: ArrayLike | None, class_weight: Any
 ) -> Targets:
     y = column_or_1d(y, warn=True)
     if len(y) != rows:
@@ -34,7 +34,7 @@ def encode_targets(
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     weights = _check_sample_weights(sample_weight, rows)
-    totals = np.bincount(labels, weights)
+    totals = np.asarray(np.bincount(labels, weights), np.float64)
     class_weights = _resolve_class_weights(class_weight, classes, totals)
 
     present = totals * class_weights > 0
