@@ -194,3 +194,29 @@ def test_failed_first_fit_leaves_the_estimator_unfitted(make):
     assert vars(model) == vars(make())
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+def test_asymmetry_far_from_the_diagonal_is_refused():
+    X, y = blobs(200)
+    K = X @ X.T
+    K[:64, 64:] = 0
+    with pytest.raises(ValueError, match="not symmetric"):
+        SVC(kernel="precomputed").fit(K, np.sort(y))
+
+
+def test_components_refuse_features_that_float64_would_lose():
+    X, y = blobs(200, 3)
+    with pytest.raises(ValueError, match="Standardise"):
+        KLR(kernel="linear", n_components=50).fit(X + np.array([0, 0, 1e7]), y)
+
+
+def test_model_without_support_vectors_refuses_nan():
+    model = SVC(tol=10).fit(*blobs())
+    assert len(model.support_) == 0
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(np.full((1, 5), np.nan))
+
+
+def test_missing_label_is_refused():
+    with pytest.raises(ValueError, match="missing labels"):
+        SVC().fit(blobs()[0], np.array(["a", None] * 60, object))

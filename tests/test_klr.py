@@ -349,3 +349,11 @@ def test_long_fit_warns_and_names_the_remedy(monkeypatch):
     with pytest.warns(LongFitWarning, match="minutes.*n_components") as caught:
         KLR().fit(X, y)
     assert caught[0].filename == __file__
+
+
+def test_many_classes_converge_on_a_polynomial_of_offset_columns():
+    X, y = blobs(400, 15, 5)
+    X = X * (np.random.default_rng(0).random(X.shape) < 0.15) + 5
+    model = KLR(kernel="poly", coef0=1, C=300).fit(X, y)
+    assert model.converged_
+    assert klr_check(model, X, y).gap <= model.tol

@@ -157,3 +157,13 @@ def test_coupling_recovers_consistent_probabilities():
     log_p = np.log([0.5, 0.3, 0.15, 0.05])
     logits = [[a - b for a, b in combinations(log_p, 2)]]
     assert_allclose(_core.couple_pairs(logits, 4, _core.Run(1)), [log_p])
+
+
+@pytest.mark.parametrize("weighting", ["class", "sample"])
+def test_a_small_weighted_class_is_still_scored_out_of_fold(weighting):
+    """On labels that are pure noise, in-sample scores would give confident probabilities."""
+    X, _ = blobs(2000, 20, distance=1e-9)
+    y = np.arange(320) < 19
+    model = SVC(probability=True, class_weight="balanced" if weighting == "class" else None)
+    model.fit(X[:320], y, np.where(y, 16, 1) if weighting == "sample" else None)
+    assert -model.predict_log_proba(X[320:]).mean() < 0.8

@@ -323,3 +323,25 @@ def test_general_dual_solves_one_class(rows, features, cache_bytes):
     theirs = svm.OneClassSVM(nu=nu, gamma="auto", tol=1e-8).fit(X)
     assert beta.sum() == pytest.approx(nu * rows)
     assert_allclose(gram(X, X, gamma=1 / features) @ beta + b, theirs.decision_function(X), **CLOSE)
+
+
+def test_hard_margin_recovers_from_a_bad_warm_start():
+    X, y = blobs(200, 4)
+    warm = SVC(C=np.inf, gamma=0.03, warm_start=True).fit(X, y).set_params(gamma=1).fit(X, y)
+    assert warm.objective_ == pytest.approx(SVC(C=np.inf, gamma=1).fit(X, y).objective_, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_slack_follows_its_definition_before_convergence():
+    X, y = blobs(200)
+    model = SVC(max_iter=20).fit(X, y)
+    expected = np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0)
+    np.testing.assert_allclose(model.slack_, expected, atol=1e-4)
+
+
+def test_callable_kernel_takes_rows_of_any_length():
+    def overlap(A, B):
+        return np.array([[len(a & b) for b in B] for a in A])
+
+    model = SVC(kernel=overlap).fit([{1, 2}, {1}, {3}, {3, 4}], [0, 0, 1, 1])
+    assert model.predict([{1}, {3, 4, 5}]).tolist() == [0, 1]

@@ -8,16 +8,18 @@ namespace fastklr::bindings {
 namespace {
 
 SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
-                 const Array<double>& weights, double penalty,
+                 const Array<double>& class_weights, const Array<double>& weights, double penalty,
                  const Array<std::uint64_t>& fold_keys, const Array<double>& start,
                  double tolerance, size_t max_steps, size_t cache_bytes, const Run& run) {
-  const SvcProblem problem{copy(class_sizes), copy(weights), penalty, copy(fold_keys), copy(start)};
+  const SvcProblem problem{copy(class_sizes), copy(class_weights), copy(weights),
+                           penalty,           copy(fold_keys),     copy(start)};
   const size_t rows = kernel.size();
   const std::vector<Index>& sizes = problem.class_sizes;
   require(sizes.size() >= 2 && std::ranges::min(sizes) > 0 &&
               std::reduce(sizes.begin(), sizes.end(), size_t{0}) == rows,
           "class sizes");
-  require(problem.weights.size() == rows, "weights");
+  require(problem.weights.size() == rows && problem.class_weights.size() == sizes.size(),
+          "weights");
   require(problem.fold_keys.empty() || problem.fold_keys.size() == rows, "fold keys");
   require(problem.start.empty() || problem.start.size() == (sizes.size() - 1) * rows, "start");
   return run_released(run, [&](ThreadPool& pool) {
@@ -87,9 +89,10 @@ void bind_svm(py::module_& module) {
         return to_array(values);
       });
 
-  module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"), py::arg("weights"),
-             py::arg("penalty"), py::arg("fold_keys"), py::arg("start"), py::arg("tolerance"),
-             py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));
+  module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"),
+             py::arg("class_weights"), py::arg("weights"), py::arg("penalty"), py::arg("fold_keys"),
+             py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
+             py::arg("run"));
   module.def("solve_dual", &solve_general_dual);
   module.def("count_votes", &combine_pairs<count_votes>);
   module.def("couple_pairs", &combine_pairs<couple_pairs>);

@@ -16,19 +16,22 @@ constexpr size_t kDiagonalSide = 64;
 ExternalKernel::ExternalKernel(Function function, Indices rows, double entry_cost, ThreadPool& pool)
     : function_(std::move(function)), rows_(rows.begin(), rows.end()), entry_cost_(entry_cost) {
   double asymmetry = 0;
-  for (size_t first = 0; first < size(); first += kDiagonalSide) {
+  const auto inspect = [&](Indices part) {
     pool.monitor().check();
-    const std::vector<Index> part = index_range(std::min(kDiagonalSide, size() - first), first);
     const Vector block = evaluate(part, part);
     for (size_t i = 0; i < part.size(); ++i) {
-      diagonal_.push_back(block[i * part.size() + i]);
+      diagonal_[part[i]] = block[i * part.size() + i];
       for (size_t j = 0; j <= i; ++j) {
         const double entry = block[i * part.size() + j];
         largest_entry_ = std::max(largest_entry_, std::abs(entry));
         asymmetry = std::max(asymmetry, std::abs(entry - block[j * part.size() + i]));
       }
     }
-  }
+  };
+  diagonal_.resize(size());
+  for (size_t first = 0; first < size(); first += kDiagonalSide)
+    inspect(index_range(std::min(kDiagonalSide, size() - first), first));
+  if (size() > kDiagonalSide) inspect(spaced_indices(size(), kBlockSide / 2));
   if (asymmetry > 1e-4 * largest_entry_) {
     throw std::invalid_argument("The kernel is not symmetric: K(a, b) must equal K(b, a).");
   }

@@ -140,7 +140,7 @@ void ExactProblem::make_plan(Vector weights) {
   const PreconditionerBudget budget{
       .product_cost = plan_.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
       .negligible_weight = kNegligibleWeight / typical_entry_,
-      .recent_steps = expected_cg_steps_,
+      .urgency = urgency_,
       .bytes = std::clamp(planning_bytes() / 3, size_t{32} << 20U, size_t{512} << 20U),
       .float64 = float64_,
       .seed = scramble(context_.seed + ++plans_)};
@@ -177,6 +177,8 @@ Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) c
   if (entries.outputs() > 1) {
     Vector excess(rows);
     for (size_t o = 0; o < entries.outputs(); ++o)
+      add_scaled(1, Values(coefficients_).subspan(o * rows, rows), excess);
+    for (size_t o = 0; o < entries.outputs(); ++o)
       add_scaled(1, Values(step).subspan(o * rows, rows), excess);
     for (size_t e = 0; e < entries.size(); ++e) {
       const Index row = entries.rows[e];
@@ -205,13 +207,18 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
   const Curvature curvature(entries, entries.pick(weights), context_.intercept, context_.pool);
   plan_.preconditioner->reweight(curvature);
 
-  step_ = entries.is_all() ? Vector(residual.size()) : step_outside(curvature, residual);
+  // With all entries active that part only repairs rounding, which is seldom worth a pass.
+  step_ = step_outside(curvature, residual);
+  const double size = sum_terms(step_.size(), [&](size_t e) { return std::abs(step_[e]); });
+  const bool outside =
+      !entries.is_all() || size * size * context_.kernel.largest_entry() > enough / 10;
+  if (!outside) std::ranges::fill(step_, 0);
   add_scaled(-1, step_, residual);
   Vector right_side = divided(entries.pick(residual), curvature.weights());
   Vector product(residual.size());  // K · step
   if (plan_.on_squares) {
     add_scaled(-1, gram_->multiply_into(entries, step_), right_side);
-  } else if (!entries.is_all()) {
+  } else if (outside) {
     product = gram_->multiply_whole(step_);
     add_scaled(-1, entries.pick(product), right_side);
   }
@@ -254,6 +261,7 @@ double ExactProblem::solve_active(const Curvature& curvature, Vector right_side,
     add_scaled(*length, whole_product, product);
   }
   expected_cg_steps_ = 1 + 1.2 * real(steps);
+  urgency_ = std::clamp(urgency_ * std::clamp(std::sqrt(real(steps) / 20), 0.85, 3.0), 1.0, 30.0);
   entries.add_to(cg.solution(), step_);
   intercept_step_ = curvature.intercepts_of(cg.residual());
   return error;

@@ -69,6 +69,7 @@ class ExactProblem final : public NewtonProblem {
   Vector intercept_step_;
   double leniency_ = 1;  // scales how much curvature a step may ignore
   double expected_cg_steps_ = 3;
+  double urgency_ = 1;
   size_t plans_ = 0;
   double passes_ = 0;
 };

@@ -17,7 +17,7 @@ class IndefiniteKernel : public std::invalid_argument {
       : std::invalid_argument(
             "The kernel is not positive semi-definite on this data, so kernel logistic regression "
             "has no optimum. Choose another kernel, set n_components to fit on rows where it is, "
-            "or use SVC.") {}
+            "or use SVC. A kernel computed in float32 may only need float64.") {}
 };
 
 /// f as an expansion over some of the kernel's rows.

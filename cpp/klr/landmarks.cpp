@@ -35,11 +35,16 @@ std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansio
 
   // A residual this small moves the objective by a share of about cost × residual.
   const double scale = context.kernel.largest_entry();
-  const double smallest_pivot = scale * std::clamp(1e-8 / (largest_cost * scale), 1e-11, 1e-8);
+  const double smallest_pivot = scale * std::clamp(1e-8 / (largest_cost * scale), 1e-12, 1e-8);
   PivotedCholesky<double> factor(context.kernel, rows, gather(weights, candidates), count, count,
                                  smallest_pivot, context.seed);
   while (!context.pool.monitor().out_of_time() || factor.rank() == 0) {
     if (factor.extend(kFactorBlock, context.lapack, context.pool) == 0) break;
+  }
+  if (factor.rank() < count && smallest_pivot * largest_cost > 1e-2) {
+    throw std::invalid_argument(
+        "n_components cannot be used here: the kernel's values times C are so large that float64 "
+        "loses the smaller features. Standardise the features, or lower C.");
   }
   return gather(rows, factor.pivots());
 }

@@ -98,9 +98,15 @@ class Woodbury final : public Preconditioner {
   }
 
   Vector apply(Values residual) const override {
-    Vector projection = multiply_transposed_factor(damped_.apply_centred(residual));
+    // The constants can dwarf the rest; taking them out first keeps the result's sums at 0.
+    const Vector constants = damped_.intercepts_of(residual);
+    Vector projection = multiply_transposed_factor(damped_.apply(residual, constants));
     inner_.solve(projection, 1, pool_);
     Vector rest(residual.begin(), residual.end());
+    for (size_t o = 0; o < constants.size(); ++o) {
+      for (double& value : entries_.part(std::span(rest), o)) value -= constants[o];
+      projection[offsets_[o + 1] - 1] = 0;  // the last centring finds the intercepts
+    }
     subtract_factor_product(projection, rest);
     return damped_.apply_centred(rest);
   }
@@ -114,8 +120,7 @@ class Woodbury final : public Preconditioner {
     const size_t block = outputs > 4 ? 16 : kFactorBlock;
     const RankCosts costs(kernel, entries_, sizeof(T));
     const double product = budget.product_cost + 3e4 + 20 * real(entries_.size());
-    // The longer CG struggled last time, the more a rank may cost and the less it need gain.
-    const double urgency = std::max(budget.recent_steps / 12, 1.0);
+    const double urgency = budget.urgency;
     const double smallest_gain = kSmallestGain / urgency;
     size_t max_rank = std::clamp<size_t>(kLargestInnerSize / outputs - 1, 1, 16);
     for (size_t rank = block; rank * outputs < kLargestInnerSize; rank += block) {
@@ -149,10 +154,9 @@ class Woodbury final : public Preconditioner {
       rank = 0;
       for (const auto& factor : factors) rank = std::max(rank, factor.rank());
       // CG's steps grow as the root of the largest eigenvalue that is left.
-      steps = std::max(std::sqrt(std::ranges::max(gains)), 0.3 * budget.recent_steps);
+      steps = std::max(std::sqrt(std::ranges::max(gains)), 3 * urgency);
     } while (std::ranges::max(gains) > smallest_gain && rank < max_rank &&
-             costs.build(rank + block) + steps * costs.apply(rank + block) <
-                 2.5 * std::sqrt(urgency) * steps * product);
+             costs.build(rank + block) + steps * costs.apply(rank + block) < 2.5 * steps * product);
     return factors;
   }
 

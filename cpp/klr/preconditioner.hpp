@@ -28,7 +28,7 @@ class Preconditioner {
 struct PreconditionerBudget {
   double product_cost;       ///< nanoseconds for one product with K, which the rank is to save
   double negligible_weight;  ///< a sum of Hessian weights that barely changes the system
-  double recent_steps;       ///< how many products CG took last time
+  double urgency;  ///< from 1; the higher, the more a rank may cost and the less it need gain
   size_t bytes;
   bool float64;  ///< required; it may also choose float64 itself
   std::uint64_t seed;

@@ -24,4 +24,8 @@ struct DualState {
   bool float64 = false;  ///< whether the gradient is kept with float64 tiles
 };
 
+inline double objective_at(const DualProblem& problem, const DualState& state) {
+  return -(dot(state.coefficients, problem.target) + dot(state.coefficients, state.gradient)) / 2;
+}
+
 }  // namespace fastklr

@@ -44,6 +44,7 @@ class DualSolver {
         rounds_(cache, problem, active_, pool),
         certifier_(active_, cache),
         stall_(std::isfinite(options.unbounded_gain)),
+        first_objective_(objective_at(problem, state_)),
         squared_norm_(dot(state_.coefficients, state_.coefficients)) {}
 
   DualSolution solve() && {
@@ -51,10 +52,7 @@ class DualSolver {
     const Stop stop = optimise();
     active_.restore_all();
     const double b = intercept();
-    double objective = 0;
-    for (size_t v = 0; v < problem_.size(); ++v) {
-      objective -= state_.coefficients[v] * (problem_.target[v] + state_.gradient[v]) / 2;
-    }
+    const double objective = objective_at(problem_, state_);
     return {std::move(state_), b, objective, steps_, stop};
   }
 
@@ -107,7 +105,7 @@ class DualSolver {
       }
       if (steps_ >= options_.max_steps) return Stop::iteration_limit;
       if (pool_.monitor().out_of_time()) return Stop::time_limit;
-      if (stall_.is_hopeless()) return Stop::precision_limit;
+      if (stall_.is_hopeless(problem_.size())) return Stop::precision_limit;
       report_progress(range.violation());
 
       const size_t moved = run_round(range, goal, pivoting);
@@ -183,10 +181,11 @@ class DualSolver {
     stall_.record(report);
     if (report.exhausted && !rank_ && active_.free_count() > kRecentFree / 2)
       rank_ = estimate_rank(cache_, pool_);
-    if (stall_.total_gain() > options_.unbounded_gain) {
+    if (stall_.total_gain() - first_objective_ > options_.unbounded_gain) {
       throw std::invalid_argument(
           "C=inf asks for a hard margin, but the classes are not separable with this kernel (to "
-          "float64 precision). Use a finite C.");
+          "float64 precision). Use a finite C or, if the features differ much in scale, "
+          "standardise them.");
     }
     return moved;
   }
@@ -229,6 +228,7 @@ class DualSolver {
   Certifier certifier_;
   StallWatch stall_;
   std::optional<size_t> rank_;
+  double first_objective_;
   double squared_norm_;
   double first_violation_ = 0;
   size_t steps_ = 0;

@@ -12,7 +12,7 @@ struct SmoOptions {
   size_t max_steps = std::numeric_limits<size_t>::max();
   bool certify = true;  ///< whether the tolerance must survive a float64 check
 
-  /// For a hard margin: a fall in the objective that shows the classes not to be separable.
+  /// For a hard margin: a fall of the objective below 0 that shows the classes not to be separable.
   double unbounded_gain = std::numeric_limits<double>::infinity();
 
   /// The part of the monitor's progress that this solve covers.

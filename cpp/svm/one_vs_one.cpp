@@ -105,7 +105,10 @@ class OneVsOne {
     const auto place = [&](size_t v) {
       return (v < positives ? pair.second - 1 : pair.first) * kernel_.size() + points[v];
     };
-    const Vector weights = gather(problem_.weights, points);
+    const Vector repeats = gather(problem_.weights, points);
+    Vector weights = repeats;
+    for (size_t v = 0; v < weights.size(); ++v)
+      weights[v] *= problem_.class_weights[v < positives ? pair.first : pair.second];
     const DualProblem dual = margin_problem(weights, positives);
     RowCache cache(kernel_, points, cache_bytes);
 
@@ -114,6 +117,7 @@ class OneVsOne {
       Vector start(points.size());
       for (size_t v = 0; v < points.size(); ++v) start[v] = problem_.start[place(v)];
       move_state(cache, dual, state, make_feasible(std::move(start), dual, state.gradient), pool_);
+      if (!(objective_at(dual, state) < 0)) state = zero_state(cache, dual);  // worse than none
     }
     const bool platt = !problem_.fold_keys.empty();
     if (platt) options.progress_share /= 2;
@@ -121,11 +125,10 @@ class OneVsOne {
     for (size_t v = 0; v < points.size(); ++v) {
       const double coefficient = solution.state.coefficients[v];
       const double gradient = solution.state.gradient[v];
-      if (coefficient == 0) continue;
       model_.coefficients[place(v)] = coefficient;
       model_.squared_norms[pair.number] += coefficient * (dual.target[v] - gradient);
-      if (coefficient != dual.lower[v] && coefficient != dual.upper[v]) continue;
-      model_.at_bound[place(v)] = 1;
+      model_.at_bound[place(v)] =
+          coefficient == (v < positives ? dual.upper : dual.lower)[v] ? 1 : 0;
       model_.slacks[place(v)] = std::max(dual.target[v] * (gradient - solution.intercept), 0.0);
     }
     model_.intercepts[pair.number] = solution.intercept;
@@ -137,7 +140,7 @@ class OneVsOne {
     options.progress_start += options.progress_share;
     const std::vector<std::uint64_t> keys = gather(problem_.fold_keys, points);
     model_.sigmoids[pair.number] =
-        calibrate(cache, dual, solution, {positives, weights, keys}, options, pool_);
+        calibrate(cache, dual, solution, {positives, weights, repeats, keys}, options, pool_);
     if (pool_.monitor().out_of_time()) model_.stops[pair.number] = Stop::time_limit;
   }
 

@@ -11,7 +11,8 @@ namespace fastklr {
 /// A soft-margin classification problem. The kernel's rows are grouped by class.
 struct SvcProblem {
   std::vector<Index> class_sizes;
-  Vector weights;
+  Vector class_weights;
+  Vector weights;                        ///< by row, without the class's
   double penalty;                        ///< C; infinity is the hard margin
   std::vector<std::uint64_t> fold_keys;  ///< one per row to fit Platt's model, else empty
   Vector start;                          ///< coefficients laid out as in SvcModel, or empty
@@ -21,7 +22,7 @@ struct SvcProblem {
 struct SvcModel {
   /// (classes - 1) × rows. In pair (i, j), class i uses row j - 1 and class j uses row i.
   Vector coefficients;
-  Vector slacks;  ///< max(0, 1 - y·f) of the rows at their bound, laid out likewise
+  Vector slacks;  ///< max(0, 1 - y·f) of each row, laid out likewise
   std::vector<std::uint8_t> at_bound;
   Vector intercepts;
   Vector squared_norms;  ///< ‖w‖²

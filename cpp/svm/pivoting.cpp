@@ -139,8 +139,9 @@ class Pivoting {
   bool move(std::vector<Index> variables, const Vector& direction) {
     ++steps_;
     nanoseconds_ += 500 + real(size_) * (3 + 0.15 * real(variables.size()));
-    std::vector<const double*> rows;
-    for (const Index v : variables) rows.push_back(set_.kernel.values + v * set_.kernel.stride);
+    std::vector<const double*> rows(variables.size());
+    std::ranges::transform(variables, rows.begin(),
+                           [&](Index v) { return set_.kernel.values + v * set_.kernel.stride; });
     Vector product(size_);
     simd::routines<double>().add_weighted_rows(rows.data(), direction.data(), rows.size(), 0, size_,
                                                product.data());

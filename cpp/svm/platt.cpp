@@ -15,18 +15,24 @@ constexpr Index kEveryFold = kFolds;
 constexpr double kSufficientLoss = 300;
 
 /// Deals each class's rows to the folds in turn. Rows with the same features stay together, or
-/// they would vouch for each other. But a row that stands for a large part of its class, as in
-/// data with few distinct values, cannot be spared: each fold holds out a fifth of its weight.
+/// they would vouch for each other.
+///
+/// Data with few distinct values is another matter: nearly every row is a repeat, and new rows
+/// will be too. One that is a large part of its class then gives a fifth of itself to each fold.
 std::vector<Index> assign_folds(const PlattRows& rows) {
-  const double totals[] = {sum(rows.weights.subspan(rows.positives)),
-                           sum(rows.weights.first(rows.positives))};
+  const Values counts = rows.repeats;
+  const double totals[] = {sum(counts.subspan(rows.positives)), sum(counts.first(rows.positives))};
+  const double unrepeated = sum_terms(counts.size(), [&](size_t v) {
+    return counts[v] >= 2 && counts[v] == std::floor(counts[v]) ? 0 : counts[v];
+  });
+  const bool few_values = unrepeated < 0.1 * (totals[0] + totals[1]);
   std::vector<Index> order = index_range(rows.keys.size());
   std::ranges::stable_sort(order, {}, [&](Index v) { return rows.keys[v]; });
   std::vector<Index> folds(order.size());
   size_t dealt[2] = {};
   const auto side = [&](Index v) { return v < rows.positives ? 1 : 0; };
   const auto is_heavy = [&](Index v) {
-    return rows.weights[v] >= std::max(real(kFolds), totals[side(v)] / 20);
+    return few_values && counts[v] >= std::max(real(kFolds), totals[side(v)] / 20);
   };
   for (auto first = order.begin(); first != order.end();) {
     const auto end = std::find_if(first, order.end(),

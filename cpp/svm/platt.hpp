@@ -11,6 +11,7 @@ namespace fastklr {
 struct PlattRows {
   size_t positives;
   Values weights;
+  Values repeats;                       ///< the weights without the classes' factors
   std::span<const std::uint64_t> keys;  ///< equal where the features are; they order the folds
 };
 

@@ -55,7 +55,10 @@ class StallWatch {
     return idle_steps_ > 10 * (real(free_count) + 100) && smo_cost_ > cost / (eager_ ? 40 : 2);
   }
 
-  bool is_hopeless() const { return fruitless_pivotings_ >= 4; }
+  bool is_hopeless(size_t variables) const {
+    return fruitless_pivotings_ >= 4 || idle_steps_ > 1e7 + 2e4 * real(variables);
+  }
+
   double total_gain() const { return total_gain_; }
 
   /// For when the violation is about to jump for another reason.

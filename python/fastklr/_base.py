@@ -221,11 +221,15 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _check_rows(self, X: Rows, kernel: Any, reset: bool) -> Rows:
         if callable(kernel):  # its rows may be anything: strings, graphs
-            validate_data(self, X, reset=reset, skip_check_array=True)
+            if len(getattr(X, "shape", ())) == 2:
+                validate_data(self, X, reset=reset, skip_check_array=True)
+            elif reset:
+                self.__dict__.pop("n_features_in_", None)
+                self.__dict__.pop("feature_names_in_", None)
             if row_count(X) == 0:
                 raise ValueError("X has 0 rows, but at least 1 is required.")
             return X.tocsr() if issparse(X) else X
-        core_checks_values = kernel != "precomputed" and (reset or kernel != "linear")
+        core_checks_values = kernel != "precomputed" if reset else self._model.predicts_in_core
         if not reset and core_checks_values and self._is_plain_array(X):
             return X  # validate_data would take longer than predicting a row
         if issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind != "c":

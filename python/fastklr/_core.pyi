@@ -127,6 +127,7 @@ class SvcModel:
 def fit_svc(
     kernel: Kernel,
     class_sizes: ArrayLike,
+    class_weights: ArrayLike,
     weights: ArrayLike,
     penalty: float,
     fold_keys: ArrayLike,

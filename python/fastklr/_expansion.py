@@ -43,19 +43,27 @@ class KernelExpansion:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_predictor": None}
 
+    @property
+    def predicts_in_core(self) -> bool:
+        """Whether the extension makes the scores, and checks that X is finite."""
+        return self.kernel.is_built_in and self.linear is None and len(self.support) > 0
+
     def scores(
         self, X: Rows, run: _core.Run, finish: Callable[[Floats], Floats] = np.asarray
     ) -> Floats:
         """Score X in batches of bounded size, passing each batch's scores through `finish`."""
         width = len(self.intercepts)
-        if self.kernel.is_built_in and self.linear is None and len(self.support):
+        if self.predicts_in_core:
             predictor = self._predictor or self._make_predictor(run)
             matrix = core_matrix(X)
 
             def score(first: int, count: int) -> Floats:
                 return predictor.predict(matrix, first, count, run)
         else:
-            width += len(self.support) if self.linear is None else 0
+            if self.linear is None:
+                width += len(self.support)
+            elif isinstance(X, np.ndarray):  # a batch may be converted to float64
+                width += X.shape[1]
 
             def score(first: int, count: int) -> Floats:
                 return self._score_with_numpy(X[first : first + count])
@@ -81,6 +89,8 @@ class KernelExpansion:
         self.intercepts = self.intercepts - self.linear.score_of(features, centre)
 
     def _make_predictor(self, run: _core.Run) -> _core.Predictor:
+        # The predictor copies these, so a later change would silently have no effect.
+        self.coefficients.flags.writeable = self.intercepts.flags.writeable = False
         self._predictor = _core.Predictor(
             core_matrix(self.vectors),
             self.kernel.core_function(),

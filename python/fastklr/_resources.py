@@ -36,7 +36,7 @@ def thread_count(n_jobs: int | None) -> int:
 def cache_bytes(cache_size: float | str, rows: int) -> int:
     """Resolve ``cache_size`` for a problem with this many rows."""
     if not isinstance(cache_size, str):
-        return int(min(cache_size * _MEGABYTE, 2.0**60))
+        return int(min(float(cache_size) * _MEGABYTE, 2.0**60))
     if 16 * rows * rows <= _SMALL_CACHE:
         return _SMALL_CACHE
     # A worker that has been given a share of the cores takes that share of the memory.

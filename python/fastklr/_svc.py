@@ -12,9 +12,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, both_signs
+from fastklr._arrays import Floats, Integers, Rows, both_signs, to_dense
 from fastklr._base import KernelClassifier, Limits
 from fastklr._kernel_setup import TrainingKernel
+from fastklr._training_set import TrainingSet
 
 
 def _wants_probabilities(estimator: "SVC") -> bool:
@@ -88,6 +89,7 @@ class SVC(KernelClassifier):
         2 / ‖w‖, in the kernel's feature space.
     slack_ : ndarray of shape (n_samples,) or (n_samples, n_classes)
         Each training row's max(0, 1 - y·f); with many classes, against each other class.
+        It is 0 for rows of weight 0.
     at_bound_ : ndarray of shape (n_classes - 1, n_support)
         Which entries of ``dual_coef_`` are at their bound, C times the row's weight.
     free_support_, bounded_support_ : ndarray
@@ -163,11 +165,8 @@ class SVC(KernelClassifier):
 
     @property
     def slack_(self) -> Floats:
-        model = self._fitted()
-        slack = np.zeros((self.shape_fit_[0], len(self.classes_)))
-        slack[model.support[:, np.newaxis], _rivals(len(self.classes_))[model.groups]] = (
-            self._support_slacks.T
-        )
+        self._fitted()
+        slack = to_dense(self._slack)
         return slack.sum(axis=1) if len(self.classes_) == 2 else slack
 
     def decision_function(self, X: Rows) -> Floats:
@@ -190,7 +189,10 @@ class SVC(KernelClassifier):
 
     @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Rows) -> Floats:
-        """Return the logarithms of the probabilities, which stay finite for extreme scores."""
+        """Return the logarithms of the probabilities, which stay finite for extreme scores.
+
+        With many classes, no pair counts as surer than 1 - 1e-7, as in LIBSVM.
+        """
         if not self._is_calibrated():
             raise NotFittedError("This SVC was fitted with probability=False; fit it again.")
         scores = self._class_scores(X)
@@ -225,7 +227,8 @@ class SVC(KernelClassifier):
         result = _core.fit_svc(
             problem.operator,
             class_sizes=np.bincount(training.labels),
-            weights=training.weights,
+            class_weights=training.targets.class_weights,
+            weights=training.sample_weights,
             penalty=self.C,
             fold_keys=keys if self.probability else keys[:0],
             start=sign * self._start(problem) if warm else np.empty(0),
@@ -247,7 +250,7 @@ class SVC(KernelClassifier):
             allowed_error=min(self.tol / 5, 1e-3),
         )
         points = training.points[support]
-        self._support_slacks = result.slacks.reshape(classes - 1, -1)[:, points]
+        self._slack = _slack_by_row(result.slacks.reshape(classes - 1, -1), training)
         self._fitted_C = float(self.C)
         self.at_bound_ = result.at_bound.reshape(classes - 1, -1)[:, points].astype(bool)
         with np.errstate(divide="ignore"):
@@ -268,14 +271,18 @@ class SVC(KernelClassifier):
         return factor * problem.training.collect(coefficients, self._model.support)
 
 
-def _rivals(classes: int) -> Integers:
-    """For each class, the others in order: row r of ``dual_coef_`` is against the r-th."""
-    own, position = np.ogrid[:classes, : classes - 1]
-    return np.asarray(position + (position >= own))
+def _slack_by_row(slacks: Floats, training: TrainingSet) -> csr_matrix:
+    """From the layout of ``dual_coef_`` to a row per training row and a column per class."""
+    position, point = np.nonzero(slacks)
+    rival = position + (position >= training.labels[point])
+    # The extra, empty row answers for the rows of weight 0, whose point is -1.
+    shape = (slacks.shape[1] + 1, len(slacks) + 1)
+    return csr_matrix((slacks[position, point], (point, rival)), shape)[training.points]
 
 
 def _pair_numbers(classes: int) -> Integers:
-    """For each class, the number of its pair with each rival."""
-    own, rivals = np.arange(classes)[:, np.newaxis], _rivals(classes)
+    """For each class, the number of its pair with each other class, in order."""
+    own, position = np.ogrid[:classes, : classes - 1]
+    rivals = position + (position >= own)
     earlier, later = np.minimum(own, rivals), np.maximum(own, rivals)
     return np.asarray(earlier * (2 * classes - earlier - 1) // 2 + later - earlier - 1)

@@ -31,8 +31,11 @@ def encode_targets(
     if len(y) != rows:
         raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
     assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
+    try:
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
     weights = _check_sample_weights(sample_weight, rows)
     totals = np.asarray(np.bincount(labels, weights), np.float64)
     class_weights = _resolve_class_weights(class_weight, classes, totals)
