@@ -345,3 +345,12 @@ def test_callable_kernel_takes_rows_of_any_length():
 
     model = SVC(kernel=overlap).fit([{1, 2}, {1}, {3}, {3, 4}], [0, 0, 1, 1])
     assert model.predict([{1}, {3, 4, 5}]).tolist() == [0, 1]
+
+
+def test_rows_computed_at_once_equal_those_computed_one_by_one():
+    """On wide noise nearly every row is a support vector, so a large cache is filled whole."""
+    X, y = blobs(1301, 200, distance=0.5)
+    whole, piecemeal = (SVC(cache_size=size).fit(X, y) for size in (100, 2))
+    assert len(whole.support_) > 1200
+    np.testing.assert_array_equal(whole.dual_coef_, piecemeal.dual_coef_)
+    assert_svc_optimal(whole, X, y)

@@ -12,6 +12,15 @@ constexpr size_t kChunkBytes = size_t{16} << 20U;
 constexpr size_t kFewestFreshRows = 64;
 constexpr size_t kBatch = 256;  // rows at a time; a multiple of the routines' summation group
 
+/// Writes a tile's columns to the rows `out`, in which the sweep's first row has place `offset`.
+template <class T>
+void store_transposed(const Tile<T>& tile, T* const* out, size_t offset) {
+  std::vector<const T*> lines(tile.block.rows);
+  for (size_t i = 0; i < lines.size(); ++i) lines[i] = tile.block.values + i * tile.block.stride;
+  simd::routines<T>().transpose(lines.data(), lines.size(), tile.block.columns,
+                                out + tile.first_column, offset + tile.first_row);
+}
+
 template <class T>
 void mirror_lower_triangle(T* values, size_t stride, size_t size, ThreadPool& pool) {
   constexpr size_t kSide = 16;
@@ -57,7 +66,8 @@ T* RowCache::row(Index point) {
 
 std::vector<Index> RowCache::admit(Indices sources) {
   std::vector<Index> idle;  // slots that this product does not use, oldest last
-  if (slots_.size() + sources.size() > capacity_) {
+  const auto absent = std::ranges::count(gather(slot_of_, sources), kAbsent);
+  if (slots_.size() + static_cast<size_t>(absent) > capacity_) {
     for (Index slot = 0; slot < slots_.size(); ++slot) {
       if (slots_[slot].last_use < clock_) idle.push_back(slot);
     }
@@ -88,14 +98,34 @@ std::vector<Index> RowCache::admit(Indices sources) {
 template <class T>
 void RowCache::compute_rows(Indices sources, Indices targets, std::span<T* const> out,
                             ThreadPool& pool) {
-  const auto transpose = [&](const Tile<T>& tile) {
-    std::vector<const T*> lines(tile.block.rows);
-    for (size_t i = 0; i < lines.size(); ++i) lines[i] = tile.block.values + i * tile.block.stride;
-    simd::routines<T>().transpose(lines.data(), lines.size(), tile.block.columns,
-                                  &out[tile.first_column], tile.first_row);
-  };
+  const auto transpose = [&](const Tile<T>& tile) { store_transposed<T>(tile, out.data(), 0); };
   kernel_.sweep(targets, gather(points_, sources), transpose, pool);
   for (T* line : out) std::fill(line + targets.size(), line + simd::padded(targets.size()), T{0});
+}
+
+template <class T>
+void RowCache::keep_all(ThreadPool& pool) {
+  use_value_size(sizeof(T));
+  const size_t size = points_.size();
+  if (capacity_ < size) return;
+  admit(index_range(size));
+  std::vector<T*> rows(size);
+  for (Index i = 0; i < size; ++i) rows[i] = row<T>(i);
+  const size_t width = size > 20 * kBatch ? 2 * kBatch : kBatch;  // diagonal blocks are done twice
+  for (size_t first = 0; first < size; first += width) {
+    const size_t end = std::min(first + width, size);
+    const auto store = [&](const Tile<T>& tile) {
+      store_transposed<T>(tile, &rows[first], first);
+      for (size_t i = 0; i < tile.block.rows; ++i) {
+        const size_t point = first + tile.first_row + i;
+        if (point < end) continue;  // the diagonal block is its own transpose
+        std::copy_n(tile.block.values + i * tile.block.stride, tile.block.columns,
+                    rows[point] + first + tile.first_column);
+      }
+    };
+    kernel_.sweep(points().subspan(first), points().subspan(first, end - first), store, pool);
+  }
+  for (T* line : rows) std::fill(line + size, line + simd::padded(size), T{0});
 }
 
 template <class T>
@@ -210,6 +240,8 @@ void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool)
 
 template Vector RowCache::multiply<float>(Indices, Indices, Values, ThreadPool&);
 template Vector RowCache::multiply<double>(Indices, Indices, Values, ThreadPool&);
+template void RowCache::keep_all<float>(ThreadPool&);
+template void RowCache::keep_all<double>(ThreadPool&);
 template void RowCache::fill_square(Indices, float*, size_t, ThreadPool&);
 template void RowCache::fill_square(Indices, double*, size_t, ThreadPool&);
 

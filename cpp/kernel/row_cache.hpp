@@ -30,6 +30,12 @@ class RowCache {
   template <class T>
   Vector multiply(Indices targets, Indices sources, Values weights, ThreadPool& pool);
 
+  double share_kept() const { return real(slots_.size()) / real(points_.size()); }
+
+  /// Computes and keeps all rows, if they fit. By symmetry that costs as much as half of them.
+  template <class T>
+  void keep_all(ThreadPool& pool);
+
   /// Writes K(set, set) to a padded row-major matrix.
   template <class T>
   void fill_square(Indices set, T* out, size_t stride, ThreadPool& pool);

@@ -108,6 +108,7 @@ class DualSolver {
       if (stall_.is_hopeless(problem_.size())) return Stop::precision_limit;
       report_progress(range.violation());
 
+      anticipate_rows();
       const size_t moved = run_round(range, goal, pivoting);
       if (moved == 0 && steps_ < options_.max_steps && !pool_.monitor().out_of_time()) {
         if (state_.float64) return Stop::precision_limit;
@@ -143,6 +144,23 @@ class DualSolver {
     const double reach = kGuessedReach * first_violation_;
     active_.shrink({.highest = b + reach, .lowest = b - reach},
                    kReviewViolation * first_violation_);
+  }
+
+  /// If nearly all rows still violate once the model has taken shape, most will be needed.
+  void anticipate_rows() {
+    if (!cache_.entries_are_dear() || cache_.share_kept() < 0.08 || cache_.share_kept() > 0.25)
+      return;
+    const double b = intercept();
+    const auto violates = [&](Index v) {
+      return active_.rise_urge(v) > b || active_.fall_urge(v) > -b;
+    };
+    if (10 * std::ranges::count_if(active_.variables(), violates) < 7 * std::ssize(problem_.target))
+      return;
+    if (state_.float64) {
+      cache_.keep_all<double>(pool_);
+    } else {
+      cache_.keep_all<float>(pool_);
+    }
   }
 
   Extremes select(bool pivoting) {
