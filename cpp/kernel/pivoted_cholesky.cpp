@@ -121,7 +121,7 @@ double PivotedCholesky<T>::append_columns(Indices pivots, const DenseMatrix<doub
       residuals_[i] -= explained;
     }
   });
-  for (const Index pivot : pivots) residuals_[pivot] = 0;
+  for (const Index pivot : pivots) residuals_[pivot] = gains[pivot] = 0;
   pivots_.insert(pivots_.end(), pivots.begin(), pivots.end());
   return std::max(sum(gains) / real(count), 1e-300);
 }

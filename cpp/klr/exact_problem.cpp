@@ -93,7 +93,7 @@ void ExactProblem::start_from(const KlrExpansion& start) {
     if (context_.intercept) intercept_step_[o] = start.intercepts[o] - intercepts_[o];
   }
   const bool narrow =
-      3 * size < rows && !float64_ && context_.kernel.entry_cost() < kCostWorthStoringWhole;
+      3 * size < rows && !float64_ && context_.kernel.entry_cost() < kCostWorthStoring;
   if (narrow) passes_ += 2 * real(size) * real(rows) / square(real(context_.kernel.size()));
   const NewtonDirection direction =
       describe_step(narrow ? multiply<float>(context_.kernel, points_, start.support, coefficients,

@@ -12,7 +12,8 @@ constexpr double kReadCost = 0.2;
 constexpr double kCopyCost = 1;
 constexpr double kOutputCost = 0.025;
 
-constexpr size_t kAlwaysStoredBytes = size_t{24} << 20U;
+constexpr double kAlwaysStoredBytes = 24e6;
+constexpr double kModestBytes = 64e6;
 
 template <class T>
 class CachedGram final : public GramProducts {
@@ -25,7 +26,7 @@ class CachedGram final : public GramProducts {
         passes_(passes),
         pool_(pool),
         whole_(kernel, {points.begin(), points.end()}),
-        whole_size_(wanted_storage(whole_.full_size(), kCostWorthStoringWhole)) {
+        whole_size_(is_worth_storing(real(whole_.full_size())) ? whole_.full_size() : 0) {
     // Pages are touched only as blocks are stored.
     storage_.require(std::min(budget.bytes / sizeof(T),
                               whole_size_ + whole_.full_size() * std::min<size_t>(outputs, 3)));
@@ -59,7 +60,7 @@ class CachedGram final : public GramProducts {
       total +=
           squares_.emplace_back(kernel_, gather(whole_.points(), entries->rows_of(o))).full_size();
     }
-    const size_t taken = std::min(wanted_storage(total, kCostWorthStoringActive), storage_.size());
+    const size_t taken = std::min(is_worth_storing(real(total)) ? total : 0, storage_.size());
     const size_t left = std::min(whole_size_, storage_.size() - taken);
     std::span<T> free(storage_.data(), left);
     whole_.claim_storage(free);
@@ -86,7 +87,7 @@ class CachedGram final : public GramProducts {
   }
 
   double active_cost(const Entries& entries) const override {
-    return sweep_cost(active_size(entries), compute_cost() > kCostWorthStoringActive);
+    return sweep_cost(active_size(entries), is_worth_storing(active_size(entries)));
   }
 
   double activation_cost(const Entries& entries) const override {
@@ -110,9 +111,11 @@ class CachedGram final : public GramProducts {
   double share(double size) const { return size / triangle(kernel_.size()); }
   double compute_cost() const { return kWidth * kernel_.entry_cost(); }
 
-  size_t wanted_storage(size_t size, double worthwhile_cost) const {
-    return kernel_.entry_cost() > worthwhile_cost || size * sizeof(T) < kAlwaysStoredBytes ? size
-                                                                                           : 0;
+  /// Fresh memory is dear too, so the more there is to store, the more it has to save.
+  bool is_worth_storing(double size) const {
+    const double bytes = size * sizeof(T);
+    return bytes < kAlwaysStoredBytes ||
+           kernel_.entry_cost() > (bytes < kModestBytes ? kReadCost * 1.5 : kCostWorthStoring);
   }
 
   double sweep_cost(double size, bool stores) const {

@@ -7,10 +7,8 @@
 
 namespace fastklr {
 
-// Nanoseconds per entry. Fresh memory is dear too, so storing must beat computing by a margin.
-// The active squares reuse their memory at every step.
-constexpr double kCostWorthStoringWhole = 0.45;
-constexpr double kCostWorthStoringActive = 0.25;
+/// Nanoseconds per entry, from which even a large matrix is kept.
+constexpr double kCostWorthStoring = 0.45;
 
 /// The kernel products of exact KLR, in one precision and within one byte budget.
 ///

@@ -14,7 +14,7 @@ constexpr size_t kLargestInnerSize = 4096;
 constexpr size_t kRowsPerTask = 512;
 
 /// Eigenvalues this small, beside the system's identity, cost CG no steps.
-constexpr double kSmallestGain = 0.7;
+constexpr double kSmallestGain = 0.6;
 
 /// Woodbury's identity cancels about as many digits as the weighted trace of K has.
 constexpr double kLargestFloat32Trace = 2e6;
