@@ -333,7 +333,7 @@ def test_prediction_in_several_batches(data, kernel, monkeypatch):
     X, y = data
     model = SVC(kernel=kernel, probability=True).fit(X, y)
     whole = model.predict_proba(X)
-    monkeypatch.setattr("fastklr._expansion._VALUES_PER_BATCH", 1)
+    monkeypatch.setattr("fastklr._arrays._VALUES_PER_BATCH", 1)
     assert_allclose(model.predict_proba(X), whole, rtol=1e-10)
 
 

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from fastklr import LongFitWarning, _core, _klr
+from fastklr import LongFitWarning, _core
 from tests.helpers import (
     INDEFINITE,
     KLR,
@@ -344,7 +344,7 @@ def test_long_fit_warns_and_names_the_remedy(monkeypatch):
     X, y = blobs(300)
     with warnings.catch_warnings(action="error"):
         KLR().fit(X, y)
-        monkeypatch.setattr(_klr, "_LONG_FIT_SECONDS", 0)
+        monkeypatch.setattr("fastklr._fitting.klr._LONG_FIT_SECONDS", 0)
         KLR(n_components=20).fit(X, y)
     with pytest.warns(LongFitWarning, match="minutes.*n_components") as caught:
         KLR().fit(X, y)

@@ -143,5 +143,5 @@ def test_fit_and_predict_from_threads(make):
 
 
 def test_import_leaves_scikit_learn_unloaded():
-    code = "import sys, fastklr, fastklr._expansion; print('sklearn' in sys.modules)"
+    code = "import sys, fastklr._fitting.svc, fastklr._fitting.klr; print('sklearn' in sys.modules)"
     assert run_python("-c", code).stdout.strip() == "False"

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "data/matrix.hpp"
+#include "linalg/lapack.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace fastklr::bindings {
@@ -79,5 +80,14 @@ void bind_data(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_svm(py::module_& module);
 void bind_klr(py::module_& module);
+void bind_linear(py::module_& module);
+void bind_text(py::module_& module);
+void bind_tuning(py::module_& module);
+
+/// Imported on first use, as it loads SciPy's linear algebra.
+inline const Lapack& scipy_lapack() {
+  const auto capsule = py::module_::import("fastklr._lapack").attr("routines").cast<py::capsule>();
+  return *capsule.get_pointer<Lapack>();
+}
 
 }  // namespace fastklr::bindings

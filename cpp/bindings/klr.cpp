@@ -12,12 +12,6 @@ namespace {
 
 using StartArrays = std::tuple<Array<Index>, Array<double>, Array<double>>;
 
-/// Imported on first use, as it loads SciPy's linear algebra.
-const Lapack& scipy_lapack() {
-  const auto capsule = py::module_::import("fastklr._lapack").attr("routines").cast<py::capsule>();
-  return *capsule.get_pointer<Lapack>();
-}
-
 LogisticLoss make_loss(const Array<Index>& labels, const Array<double>& costs, size_t classes) {
   require(classes >= 2 && labels.size() == costs.size(), "a cost per label");
   require_below(view(labels), classes, "labels");

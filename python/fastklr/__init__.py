@@ -6,14 +6,64 @@ from typing import TYPE_CHECKING, Any
 from fastklr._build_info import build_info
 
 if TYPE_CHECKING:
-    from fastklr._klr import KernelLogisticRegression, LongFitWarning
-    from fastklr._svc import SVC
+    from fastklr._estimators.klr import KernelLogisticRegression
+    from fastklr._estimators.linear_svm import LinearSVC, LinearSVR
+    from fastklr._estimators.logistic import LogisticRegression
+    from fastklr._estimators.nu_svc import NuSVC
+    from fastklr._estimators.one_class import OneClassSVM
+    from fastklr._estimators.perceptron import Perceptron
+    from fastklr._estimators.svc import SVC
+    from fastklr._estimators.svr import SVR, NuSVR
+    from fastklr._files.storage import load, save
+    from fastklr._files.svmlight import load_svmlight
+    from fastklr._fitting.klr import LongFitWarning
+    from fastklr._tuning.kernel_estimators import SVCCV, KernelLogisticRegressionCV
+    from fastklr._tuning.linear_estimators import LinearSVCCV, LogisticRegressionCV
 
 __version__ = "0.1.0"
-__all__ = ["SVC", "KernelLogisticRegression", "LongFitWarning", "build_info"]
+__all__ = [
+    "SVC",
+    "SVCCV",
+    "SVR",
+    "KernelLogisticRegression",
+    "KernelLogisticRegressionCV",
+    "LinearSVC",
+    "LinearSVCCV",
+    "LinearSVR",
+    "LogisticRegression",
+    "LogisticRegressionCV",
+    "LongFitWarning",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "Perceptron",
+    "build_info",
+    "load",
+    "load_svmlight",
+    "save",
+]
 
-# Estimators load on first use, so that fitted models and commands need not import scikit-learn.
-_MODULES = {"KernelLogisticRegression": "_klr", "LongFitWarning": "_klr", "SVC": "_svc"}
+# Names load on first use, so that the commands need not import scikit-learn.
+_MODULES = {
+    "KernelLogisticRegression": "_estimators.klr",
+    "LinearSVC": "_estimators.linear_svm",
+    "LinearSVR": "_estimators.linear_svm",
+    "LogisticRegression": "_estimators.logistic",
+    "NuSVC": "_estimators.nu_svc",
+    "OneClassSVM": "_estimators.one_class",
+    "Perceptron": "_estimators.perceptron",
+    "SVC": "_estimators.svc",
+    "SVR": "_estimators.svr",
+    "NuSVR": "_estimators.svr",
+    "load": "_files.storage",
+    "save": "_files.storage",
+    "load_svmlight": "_files.svmlight",
+    "LongFitWarning": "_fitting.klr",
+    "KernelLogisticRegressionCV": "_tuning.kernel_estimators",
+    "SVCCV": "_tuning.kernel_estimators",
+    "LinearSVCCV": "_tuning.linear_estimators",
+    "LogisticRegressionCV": "_tuning.linear_estimators",
+}
 
 
 def __getattr__(name: str) -> Any:

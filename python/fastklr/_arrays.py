@@ -1,6 +1,8 @@
 """Array types, and the hand-over of a data matrix to the core."""
 
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +15,62 @@ Rows: TypeAlias = Any
 """A 2-D float array or a CSR matrix; for a callable kernel, whatever sequence it accepts."""
 
 
+_VALUES_PER_BATCH = 1 << 20
+
+
+@dataclass(frozen=True, eq=False)
+class Csr:
+    """Sparse rows with sorted indices, for code that must start quicker than SciPy imports."""
+
+    data: NDArray[np.floating[Any]]
+    indices: Integers
+    indptr: Integers
+    shape: tuple[int, int]
+
+    def __getitem__(self, rows: Integers | slice) -> Self:
+        starts = self.indptr[:-1][rows]
+        sizes = self.indptr[1:][rows] - starts
+        indptr = np.append(0, np.cumsum(sizes))
+        entries = np.repeat(starts - indptr[:-1], sizes) + np.arange(indptr[-1])
+        return type(self)(
+            self.data[entries],
+            self.indices[entries],
+            indptr.astype(self.indptr.dtype),
+            (len(sizes), self.shape[1]),
+        )
+
+
+def to_scipy(X: Rows) -> Rows:
+    """Turn a `Csr` into SciPy's type without a copy; anything else passes through."""
+    if not isinstance(X, Csr):
+        return X
+    from scipy.sparse import csr_matrix
+
+    return csr_matrix((X.data, X.indices, X.indptr), shape=X.shape)
+
+
+def take_rows(X: Rows, rows: Integers) -> Rows:
+    if isinstance(X, np.ndarray | Csr):
+        return X[rows]
+    from sklearn.utils import _safe_indexing  # public, despite its name
+
+    return _safe_indexing(X, rows)
+
+
+def in_batches(rows: int, width: int, compute: Callable[[int, int], Floats]) -> Floats:
+    """Join compute(first, count) over all rows, each of which needs `width` values meanwhile."""
+    batch = max(_VALUES_PER_BATCH // width, 64)
+    if rows <= batch:
+        return compute(0, rows)
+    return np.concatenate([compute(i, min(batch, rows - i)) for i in range(0, rows, batch)])
+
+
 def row_count(X: Rows) -> int:
-    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+    return int(shape_of(X)[0])
+
+
+def shape_of(X: Rows) -> tuple[int, ...]:
+    return tuple(X.shape) if hasattr(X, "shape") else (len(X),)
 
 
 def core_matrix(X: Rows) -> _core.Matrix:
@@ -30,10 +86,6 @@ def core_matrix(X: Rows) -> _core.Matrix:
     return core_matrix(canonical)
 
 
-def both_signs(scores: Floats) -> Floats:
-    """From the score of the second of two classes to a column for each."""
-    return np.column_stack([-scores, scores])
-
-
 def to_dense(values: Any) -> Floats:
+    values = to_scipy(values)
     return np.asarray(values.toarray() if hasattr(values, "toarray") else values, dtype=np.float64)

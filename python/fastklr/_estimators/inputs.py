@@ -1,6 +1,5 @@
-"""Class labels and the weights of rows and classes."""
+"""Checks of the targets and weights that an estimator is given."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,53 +8,40 @@ from sklearn.utils import assert_all_finite, check_array, column_or_1d, compute_
 from sklearn.utils.multiclass import check_classification_targets
 
 from fastklr._arrays import Floats
-
-MAX_CLASSES = 2000
-
-
-@dataclass(frozen=True)
-class Targets:
-    """Encoded labels. A class whose rows all have weight 0 is absent, as if they were removed."""
-
-    classes: NDArray[Any]
-    labels: NDArray[np.uint32]
-    """Positions in `classes`; arbitrary where the weight is 0."""
-    sample_weights: Floats
-    class_weights: Floats
+from fastklr._fitting.targets import Targets
 
 
 def encode_targets(
     y: Any, rows: int, sample_weight: ArrayLike | None, class_weight: Any
 ) -> Targets:
-    y = column_or_1d(y, warn=True)
-    if len(y) != rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {len(y)}.")
-    assert_all_finite(y, input_name="y")
+    y = _check_column(y, rows)
     try:
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
     except TypeError as error:
         raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
-    weights = _check_sample_weights(sample_weight, rows)
+    weights = check_sample_weights(sample_weight, rows)
     totals = np.asarray(np.bincount(labels, weights), np.float64)
     class_weights = _resolve_class_weights(class_weight, classes, totals)
-
-    present = totals * class_weights > 0
-    count = int(present.sum())
-    if count < 2:
-        cause = "y has" if len(classes) < 2 else "the weights leave"
-        raise ValueError(f"A classifier needs at least 2 classes, but {cause} {count} class only.")
-    if count > MAX_CLASSES:
-        raise ValueError(
-            f"y has {count} classes, and the limit is {MAX_CLASSES}. Is it a continuous target?"
-        )
-    if count < len(classes):
-        weights = weights * present[labels]
-        labels = np.maximum(np.cumsum(present) - 1, 0)[labels]
-    return Targets(classes[present], labels.astype(np.uint32), weights, class_weights[present])
+    return Targets.of_weighted(classes, labels, weights, class_weights)
 
 
-def _check_sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
+def regression_targets(y: Any, rows: int, sample_weight: ArrayLike | None) -> Targets:
+    values = _check_column(column_or_1d(y, dtype=np.float64, warn=True), rows)
+    if np.abs(values).max() > 1e100:
+        raise ValueError("y has values beyond ±1e100. Rescale it.")
+    return Targets.of_values(values, check_sample_weights(sample_weight, rows))
+
+
+def _check_column(y: Any, rows: int) -> NDArray[Any]:
+    column: NDArray[Any] = column_or_1d(y, warn=True)
+    if len(column) != rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {rows} and {len(column)}.")
+    assert_all_finite(column, input_name="y")
+    return column
+
+
+def check_sample_weights(sample_weight: ArrayLike | None, rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(rows)
     if np.isscalar(sample_weight):

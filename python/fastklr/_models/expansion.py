@@ -1,4 +1,4 @@
-"""A fitted kernel model as plain arrays. It needs NumPy and the extension alone."""
+"""The scores of a kernel model."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,11 +7,18 @@ from typing import Any
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, core_matrix, row_count, to_dense
-from fastklr._kernels import Kernel
-from fastklr._linear_weights import LinearWeights
-
-_VALUES_PER_BATCH = 1 << 20
+from fastklr._arrays import (
+    Floats,
+    Integers,
+    Rows,
+    core_matrix,
+    in_batches,
+    row_count,
+    to_dense,
+    to_scipy,
+)
+from fastklr._models.kernels import Kernel
+from fastklr._models.linear import LinearFunction
 
 
 @dataclass(eq=False)
@@ -36,7 +43,7 @@ class KernelExpansion:
     """(n_scores,)"""
     allowed_error: float
     """The rounding error in a score up to which prediction may use float32."""
-    linear: LinearWeights | None = None
+    linear: LinearFunction | None = None
     """For a linear kernel, whose sums collapse."""
     _predictor: _core.Predictor | None = field(default=None, repr=False)
 
@@ -44,49 +51,40 @@ class KernelExpansion:
         return {**self.__dict__, "_predictor": None}
 
     @property
-    def predicts_in_core(self) -> bool:
-        """Whether the extension makes the scores, and checks that X is finite."""
-        return self.kernel.is_built_in and self.linear is None and len(self.support) > 0
+    def checks_values(self) -> bool:
+        """Whether `scores` itself refuses an X that is not finite."""
+        return self.linear.checks_values if self.linear else self._predicts_in_core
+
+    @property
+    def _predicts_in_core(self) -> bool:
+        return self.kernel.is_built_in and len(self.support) > 0
 
     def scores(
         self, X: Rows, run: _core.Run, finish: Callable[[Floats], Floats] = np.asarray
     ) -> Floats:
         """Score X in batches of bounded size, passing each batch's scores through `finish`."""
-        width = len(self.intercepts)
-        if self.predicts_in_core:
-            predictor = self._predictor or self._make_predictor(run)
-            matrix = core_matrix(X)
-
-            def score(first: int, count: int) -> Floats:
-                return predictor.predict(matrix, first, count, run)
-        else:
-            if self.linear is None:
-                width += len(self.support)
-            elif isinstance(X, np.ndarray):  # a batch may be converted to float64
-                width += X.shape[1]
-
-            def score(first: int, count: int) -> Floats:
-                return self._score_with_numpy(X[first : first + count])
-
-        rows, batch = row_count(X), max(_VALUES_PER_BATCH // width, 64)
-        if rows <= batch:
-            return finish(score(0, rows))
-        return np.concatenate(
-            [finish(score(first, min(batch, rows - first))) for first in range(0, rows, batch)]
+        if self.linear is not None:
+            return self.linear.scores(X, run, finish)
+        rows, width = row_count(X), len(self.intercepts)
+        if not self._predicts_in_core:
+            return in_batches(
+                rows,
+                width + len(self.support),
+                lambda first, count: finish(self._score_with_numpy(X[first : first + count])),
+            )
+        predictor, matrix = self._predictor or self._make_predictor(run), core_matrix(X)
+        return in_batches(
+            rows, width, lambda first, count: finish(predictor.predict(matrix, first, count, run))
         )
 
     def collapse_linear(self, features: Integers, centre: Floats) -> None:
         """Set `linear`, for a model that was fitted on rows less `centre` in these features."""
         scores, vectors = self.targets[self.groups].T, np.arange(len(self.groups))
         places = (np.broadcast_to(vectors, scores.shape).ravel(), scores.ravel())
-        self.linear = LinearWeights.of_expansion(
-            self.vectors,
-            (self.coefficients.ravel(), places),
-            len(self.intercepts),
-            features,
-            centre,
+        self.linear = LinearFunction.of_expansion(
+            self.vectors, (self.coefficients.ravel(), places), self.intercepts, features, centre
         )
-        self.intercepts = self.intercepts - self.linear.score_of(features, centre)
+        self.intercepts = self.linear.intercepts
 
     def _make_predictor(self, run: _core.Run) -> _core.Predictor:
         # The predictor copies these, so a later change would silently have no effect.
@@ -107,10 +105,8 @@ class KernelExpansion:
         if not len(self.support):
             return np.tile(self.intercepts, (row_count(X), 1))
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.linear is not None:
-                sums = self.linear.scores(X)
-            elif self.kernel.function == "precomputed":
-                sums = self._sum_by_target(to_dense(X[:, self.support]))
+            if self.kernel.function == "precomputed":
+                sums = self._sum_by_target(to_dense(to_scipy(X)[:, self.support]))
             else:
                 sums = self._sum_by_target(self.kernel.call(X, self.vectors))
         if not np.isfinite(sums).all():

@@ -1,18 +1,27 @@
 """From checked input to the kernel operator that a solver takes, and back to a fitted model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils import _safe_indexing  # public, despite its name
 
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, core_matrix, to_dense
-from fastklr._expansion import KernelExpansion
-from fastklr._kernels import Kernel
-from fastklr._targets import Targets
-from fastklr._training_set import TrainingSet
+from fastklr._arrays import Floats, Integers, Rows, core_matrix, shape_of, take_rows, to_dense
+from fastklr._fitting.targets import Targets
+from fastklr._fitting.training_set import TrainingSet
+from fastklr._models.expansion import KernelExpansion
+from fastklr._models.kernels import Kernel
+
+
+class KernelChoice(NamedTuple):
+    """A kernel as the user chose it: `gamma` may still name a rule."""
+
+    function: str | Callable[[Any, Any], Any]
+    gamma: float | str
+    degree: int
+    coef0: float
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,12 @@ class TrainingKernel:
     kernel: Kernel
     operator: _core.Kernel
     """The kernel matrix of the training set's points."""
+
+    def attributes(self) -> dict[str, Any]:
+        return {
+            "shape_fit_": shape_of(self.X),
+            "class_weight_": self.training.targets.class_weights,
+        }
 
     def expansion(
         self,
@@ -34,7 +49,7 @@ class TrainingKernel:
     ) -> KernelExpansion:
         """Make the fitted model, with its own copy of the caller's rows `support`."""
         precomputed = self.kernel.function == "precomputed"
-        vectors = np.empty((0, 0)) if precomputed else _safe_indexing(self.X, support)
+        vectors = np.empty((0, 0)) if precomputed else take_rows(self.X, support)
         model = KernelExpansion(
             self.kernel, support, vectors, groups, targets, coefficients, intercepts, allowed_error
         )
@@ -46,14 +61,19 @@ class TrainingKernel:
 def set_up_kernel(
     X: Rows,
     targets: Targets,
-    parameters: tuple[Any, float | str, int, float],
+    choice: KernelChoice,
     *,
-    may_centre: bool,
-    resident: bool,
-    run: _core.Run,
+    threads: int,
+    may_centre: bool = True,
+    resident: bool = True,
 ) -> TrainingKernel:
-    """`parameters` are the estimator's kernel, gamma, degree and coef0."""
-    function, gamma, degree, coef0 = parameters
+    """Merge repeated rows and resolve gamma.
+
+    `may_centre` says that Σβ = 0, so that shifting X changes only a linear kernel's intercept;
+    `resident`, that a packed copy of the data repays its memory.
+    """
+    function, gamma, degree, coef0 = choice
+    run = _core.Run(threads)
     if callable(function) or function == "precomputed":
         training = TrainingSet.of_opaque_rows(targets)
         kernel = Kernel(function, 0.0, int(degree), float(coef0))
@@ -85,7 +105,7 @@ def _opaque_operator(X: Rows, kernel: Kernel, rows: Integers, run: _core.Run) ->
     if kernel.function != "precomputed":
 
         def evaluate(left: Integers, right: Integers) -> Floats:
-            return kernel.call(*(_safe_indexing(X, part.astype(np.intp)) for part in (left, right)))
+            return kernel.call(*(take_rows(X, part.astype(np.intp)) for part in (left, right)))
 
         return _core.Kernel.of_callable(evaluate, rows, run)
     if X.shape[0] != X.shape[1]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastklr._kernels import KERNEL_NAMES
+from fastklr._models.kernels import KERNEL_NAMES
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -29,6 +29,7 @@ def _word(value: Any, *choices: str) -> bool:
 
 
 _FLAG: Rule = (_flag, "True or False")
+_NOT_NEGATIVE: Rule = (lambda v: _number(v) and 0 <= v < math.inf, "a finite number from 0")
 
 _RULES: dict[str, Rule] = {
     "C": (lambda v: _number(v) and v > 0, "a positive number"),
@@ -72,7 +73,10 @@ _RULES: dict[str, Rule] = {
     ),
     "verbose": (lambda v: _flag(v) or (_integer(v) and v >= 0), "a bool or an integer from 0"),
     "decision_function_shape": (lambda v: _word(v, "ovr", "ovo"), "'ovr' or 'ovo'"),
+    "nu": (lambda v: _number(v) and 0 < v <= 1, "a number above 0 and at most 1"),
+    "epsilon": _NOT_NEGATIVE,
     "break_ties": _FLAG,
+    "refit": _FLAG,
     "fit_intercept": _FLAG,
     "probability": _FLAG,
     "shrinking": _FLAG,

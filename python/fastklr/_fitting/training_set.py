@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers
-from fastklr._targets import Targets
+from fastklr._fitting.targets import Targets
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,19 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_matrix, issparse
-from scipy.special import log_expit
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, both_signs, to_dense
-from fastklr._base import KernelClassifier, Limits
-from fastklr._kernel_setup import TrainingKernel
-from fastklr._training_set import TrainingSet
+from fastklr._arrays import Csr, Floats, Rows, row_count, to_dense
+from fastklr._estimators.base import Classifier
+from fastklr._estimators.inputs import encode_targets
+from fastklr._estimators.kernel_base import KernelEstimator
+from fastklr._fitting.fit import Fit
+from fastklr._fitting.kernel_setup import TrainingKernel, set_up_kernel
+from fastklr._fitting.limits import Limits
+from fastklr._fitting.svc import fit_svc
 
 
 def _wants_probabilities(estimator: "SVC") -> bool:
@@ -24,7 +26,7 @@ def _wants_probabilities(estimator: "SVC") -> bool:
     return True
 
 
-class SVC(KernelClassifier):
+class SVC(KernelEstimator, Classifier):
     """A soft- or hard-margin support vector classifier; a drop-in for scikit-learn's.
 
     It minimises ½‖w‖² + C Σᵢ sᵢ·max(0, 1 - yᵢf(xᵢ)) for each pair of classes, by SMO on the dual.
@@ -105,6 +107,10 @@ class SVC(KernelClassifier):
     shape_fit_ : tuple
     """
 
+    at_bound_: NDArray[np.bool_]
+    _C_: float
+    _slack_: Csr
+
     def __init__(
         self,
         *,
@@ -148,12 +154,20 @@ class SVC(KernelClassifier):
 
     @property
     def dual_coef_(self) -> Rows:
-        model = self._fitted()
-        return csr_matrix(model.coefficients) if issparse(model.vectors) else model.coefficients
+        coefficients = self._expansion().coefficients
+        return csr_matrix(coefficients) if issparse(self.support_vectors_) else coefficients
+
+    @property
+    def probA_(self) -> Floats:
+        return np.asarray(self._fitted().calibration.reshape(2, -1)[0])
+
+    @property
+    def probB_(self) -> Floats:
+        return np.asarray(self._fitted().calibration.reshape(2, -1)[1])
 
     @property
     def n_support_(self) -> NDArray[np.int32]:
-        return np.bincount(self._fitted().groups, minlength=len(self.classes_)).astype(np.int32)
+        return np.bincount(self._expansion().groups, minlength=len(self.classes_)).astype(np.int32)
 
     @property
     def free_support_(self) -> NDArray[np.int32]:
@@ -166,7 +180,7 @@ class SVC(KernelClassifier):
     @property
     def slack_(self) -> Floats:
         self._fitted()
-        slack = to_dense(self._slack)
+        slack = to_dense(self._slack_)
         return slack.sum(axis=1) if len(self.classes_) == 2 else slack
 
     def decision_function(self, X: Rows) -> Floats:
@@ -176,11 +190,11 @@ class SVC(KernelClassifier):
         class, or with ``decision_function_shape="ovo"`` per pair, positive for its earlier class.
         With ``probability=True`` they are Platt's log-odds, and per class log-probabilities.
         """
-        return self._decide(X, self._is_calibrated(), self.decision_function_shape)
+        return self._decisions(X, pairs=self.decision_function_shape == "ovo")
 
     def raw_decision_function(self, X: Rows) -> Floats:
         """Return the SVM's own scores, in the same shapes, whatever ``probability`` is."""
-        return self._decide(X, False, self.decision_function_shape)
+        return self._decisions(X, raw=True, pairs=self.decision_function_shape == "ovo")
 
     @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Rows) -> Floats:
@@ -193,96 +207,20 @@ class SVC(KernelClassifier):
 
         With many classes, no pair counts as surer than 1 - 1e-7, as in LIBSVM.
         """
-        if not self._is_calibrated():
+        if not self._fitted().has_probabilities:
             raise NotFittedError("This SVC was fitted with probability=False; fit it again.")
-        scores = self._class_scores(X)
-        return np.asarray(log_expit(both_signs(scores))) if scores.ndim == 1 else scores
+        return self._model.log_probabilities(self._decisions(X))
 
-    def _is_calibrated(self) -> bool:
-        self._fitted()
-        return len(self.probA_) > 0
-
-    def _class_scores(self, X: Rows) -> Floats:
-        return self._decide(X, self._is_calibrated(), "ovr")
-
-    def _decide(self, X: Rows, calibrated: bool, shape: str) -> Floats:
-        def finish(scores: Floats, run: _core.Run) -> Floats:
-            classes = len(self.classes_)
-            if calibrated:  # for two classes the score favours the later one
-                scores = (self.probB_ if classes == 2 else -self.probB_) - self.probA_ * scores
-            if classes == 2:
-                return scores[:, 0]
-            if shape == "ovo":
-                return scores
-            return (_core.couple_pairs if calibrated else _core.count_votes)(scores, classes, run)
-
-        return self._scores(X, finish)
-
-    def _solve(self, problem: TrainingKernel, limits: Limits, warm: bool) -> _core.Stop:
-        training = problem.training
-        classes = len(self.classes_)
-        sign = -1.0 if classes == 2 else 1.0  # the solver's scores favour the earlier class
-        # An odd multiplier permutes the keys, which deals other folds.
-        keys = training.keys * np.uint64((2 * limits.seed * 0x9E3779B97F4A7C15 + 1) % 2**64)
-        result = _core.fit_svc(
-            problem.operator,
-            class_sizes=np.bincount(training.labels),
-            class_weights=training.targets.class_weights,
-            weights=training.sample_weights,
-            penalty=self.C,
-            fold_keys=keys if self.probability else keys[:0],
-            start=sign * self._start(problem) if warm else np.empty(0),
-            tolerance=self.tol,
-            max_steps=limits.max_steps,
-            cache_bytes=limits.cache_bytes,
-            run=limits.run,
-        )
-        coefficients = result.coefficients.reshape(classes - 1, -1)
-        # The extra False answers for the rows of weight 0, whose point is -1.
-        support = np.flatnonzero(np.append(coefficients.any(axis=0), False)[training.points])
-        support = support[np.argsort(training.targets.labels[support], kind="stable")]
-        self._model = problem.expansion(
-            support,
-            groups=training.targets.labels[support],
-            targets=_pair_numbers(classes),
-            coefficients=sign * training.share_out(coefficients, support),
-            intercepts=sign * result.intercepts,
-            allowed_error=min(self.tol / 5, 1e-3),
-        )
-        points = training.points[support]
-        self._slack = _slack_by_row(result.slacks.reshape(classes - 1, -1), training)
-        self._fitted_C = float(self.C)
-        self.at_bound_ = result.at_bound.reshape(classes - 1, -1)[:, points].astype(bool)
-        with np.errstate(divide="ignore"):
-            widths = 2 / np.sqrt(np.maximum(result.squared_norms, 0))
-        self.margin_width_ = float(widths[0]) if classes == 2 else widths
-        self.probA_, self.probB_ = np.ascontiguousarray(-result.sigmoids.reshape(-1, 2).T)
-        self.objective_ = float(result.objectives.sum())
-        self.n_iter_ = result.steps.astype(np.int64)
-        self.fit_status_ = int(result.stop != _core.Stop.converged)
-        return result.stop
+    def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
+        targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
+        problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
+        start = self._start(problem) if self._may_start_warm(X, targets.classes) else None
+        return fit_svc(problem, self.C, self.probability, limits, start)
 
     def _start(self, problem: TrainingKernel) -> Floats:
         """Coefficients at their bound follow C; free ones mostly stay where they are."""
-        coefficients = self._model.coefficients
-        ratio = self.C / self._fitted_C
-        mostly_bounded = 2 * self.at_bound_.sum() > np.count_nonzero(coefficients)
+        previous = self._expansion()
+        ratio = self.C / self._C_
+        mostly_bounded = 2 * self.at_bound_.sum() > np.count_nonzero(previous.coefficients)
         factor = ratio if mostly_bounded and math.isfinite(ratio) else 1.0
-        return factor * problem.training.collect(coefficients, self._model.support)
-
-
-def _slack_by_row(slacks: Floats, training: TrainingSet) -> csr_matrix:
-    """From the layout of ``dual_coef_`` to a row per training row and a column per class."""
-    position, point = np.nonzero(slacks)
-    rival = position + (position >= training.labels[point])
-    # The extra, empty row answers for the rows of weight 0, whose point is -1.
-    shape = (slacks.shape[1] + 1, len(slacks) + 1)
-    return csr_matrix((slacks[position, point], (point, rival)), shape)[training.points]
-
-
-def _pair_numbers(classes: int) -> Integers:
-    """For each class, the number of its pair with each other class, in order."""
-    own, position = np.ogrid[:classes, : classes - 1]
-    rivals = position + (position >= own)
-    earlier, later = np.minimum(own, rivals), np.maximum(own, rivals)
-    return np.asarray(earlier * (2 * classes - earlier - 1) // 2 + later - earlier - 1)
+        return factor * problem.training.collect(previous.coefficients, previous.support)

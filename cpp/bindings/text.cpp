@@ -1,0 +1,7 @@
+#include "bindings/bindings.hpp"
+
+namespace fastklr::bindings {
+
+void bind_text(py::module_& /*module*/) {}
+
+}  // namespace fastklr::bindings

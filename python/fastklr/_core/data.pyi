@@ -1,0 +1,24 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastklr._core.module import Run
+
+@final
+class Matrix:
+    @staticmethod
+    def dense(values: ArrayLike, /) -> Matrix: ...
+    @staticmethod
+    def csr(
+        values: ArrayLike, indices: ArrayLike, offsets: ArrayLike, rows: int, columns: int, /
+    ) -> Matrix: ...
+    @property
+    def is_canonical(self) -> bool: ...
+
+def distinct_rows(
+    matrix: Matrix, labels: ArrayLike, weights: ArrayLike, run: Run, /
+) -> tuple[NDArray[np.uint32], NDArray[np.uint64], NDArray[np.float64], NDArray[np.int32]]: ...
+def spread(
+    matrix: Matrix, rows: ArrayLike, weights: ArrayLike, run: Run, /
+) -> tuple[float, float]: ...

@@ -1,0 +1,55 @@
+from typing import final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastklr._core.kernels import Kernel
+from fastklr._core.module import Run, Stop
+
+@final
+class SvcModel:
+    @property
+    def coefficients(self) -> NDArray[np.float64]: ...
+    @property
+    def slacks(self) -> NDArray[np.float64]: ...
+    @property
+    def at_bound(self) -> NDArray[np.uint8]: ...
+    @property
+    def intercepts(self) -> NDArray[np.float64]: ...
+    @property
+    def squared_norms(self) -> NDArray[np.float64]: ...
+    @property
+    def objectives(self) -> NDArray[np.float64]: ...
+    @property
+    def steps(self) -> NDArray[np.uint64]: ...
+    @property
+    def stop(self) -> Stop: ...
+    @property
+    def sigmoids(self) -> NDArray[np.float64]: ...
+
+def fit_svc(
+    kernel: Kernel,
+    class_sizes: ArrayLike,
+    class_weights: ArrayLike,
+    weights: ArrayLike,
+    penalty: float,
+    fold_keys: ArrayLike,
+    start: ArrayLike,
+    tolerance: float,
+    max_steps: int,
+    cache_bytes: int,
+    run: Run,
+) -> SvcModel: ...
+def solve_dual(
+    kernel: Kernel,
+    target: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    start: ArrayLike,
+    tolerance: float,
+    cache_bytes: int,
+    run: Run,
+    /,
+) -> tuple[NDArray[np.float64], float, float]: ...
+def count_votes(scores: ArrayLike, classes: int, run: Run, /) -> NDArray[np.float64]: ...
+def couple_pairs(logits: ArrayLike, classes: int, run: Run, /) -> NDArray[np.float64]: ...

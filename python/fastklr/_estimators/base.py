@@ -1,0 +1,190 @@
+"""What all estimators share: input checks, limits and an all-or-nothing fit."""
+
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastklr import _core
+from fastklr._arrays import Floats, Rows, core_matrix, row_count
+from fastklr._estimators.parameters import check_parameters
+from fastklr._fitting.fit import STOP_REASONS, Fit
+from fastklr._fitting.limits import NO_STEP_LIMIT, Limits
+from fastklr._models.model import Model
+from fastklr._progress import progress_bar
+from fastklr._resources import thread_count
+
+_FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """A subclass implements `_fit`.
+
+    The fitted state is `_model` and the attributes whose names end in an underscore. Those hold
+    plain values and arrays only, because a model file stores them.
+    """
+
+    tol: float
+    max_iter: int | None
+    max_time: float | None
+    n_jobs: int | None
+    random_state: int | np.random.RandomState | None
+    verbose: bool | int
+    warm_start: bool
+
+    _model: Model
+
+    def fit(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the model. If this fails or is interrupted, an earlier fit stays as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Training rows; for ``kernel="precomputed"``, their kernel matrix.
+        y : array-like of shape (n_samples,)
+            Class labels, or a regressor's targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weight 2 equals a repeated row, and weight 0 a removed one.
+
+        Returns
+        -------
+        self
+        """
+        return self._refit(X, y, sample_weight)
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._fitted().function.intercepts
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in self.__dict__
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
+        """Solve on checked rows. An earlier fit's `_model` is still there, for a warm start."""
+        raise NotImplementedError
+
+    def _refit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, **options: Any) -> Self:
+        """Do the work of `fit`; `options` go on to `_fit`."""
+        name = type(self).__name__
+        before = self.__dict__.copy()
+        try:
+            check_parameters(name, self.__dict__)
+            if y is None and self.__sklearn_tags__().target_tags.required:
+                raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+            with self._limits() as limits:
+                fit = self._fit(self._training_rows(X), y, sample_weight, limits, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+        self._adopt(fit)
+        if not self.converged_:
+            message = f"{name} did not converge: {STOP_REASONS[fit.stop]}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _adopt(self, fit: Fit) -> None:
+        self.__dict__.update(fit.attributes, _model=fit.model)
+        self.converged_ = fit.stop == _core.Stop.converged
+
+    @contextmanager
+    def _limits(self) -> Iterator[Limits]:
+        seed = 0
+        if self.random_state is not None:
+            seed = int(check_random_state(self.random_state).randint(1, 2**31 - 1))
+        unlimited = self.max_iter is None or self.max_iter == -1
+        with progress_bar(type(self).__name__, bool(self.verbose)) as progress:
+            yield Limits(
+                tolerance=self.tol,
+                threads=self._threads(),
+                max_steps=NO_STEP_LIMIT if unlimited else min(self.max_iter or 0, NO_STEP_LIMIT),
+                cache_size=getattr(self, "cache_size", "auto"),
+                seed=seed,
+                deadline=time.monotonic() + (self.max_time or math.inf),
+                progress=progress,
+            )
+
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    def _fitted(self) -> Model:
+        if "_model" not in self.__dict__:
+            check_is_fitted(self)
+        return self._model
+
+    def _decisions(self, X: Rows, raw: bool = False, pairs: bool = False) -> Floats:
+        model = self._fitted()
+        X = self._new_rows(X)
+        run = _core.Run(1 if row_count(X) == 1 else thread_count(self.n_jobs))
+        return model.decisions(X, run, raw, pairs)
+
+    def _training_rows(self, X: Rows) -> Rows:
+        return self._validate(X, reset=True, values=False)  # the core checks the values
+
+    def _new_rows(self, X: Rows) -> Rows:
+        checked_later = self._model.function.checks_values
+        if checked_later and self._is_plain_array(X):
+            return X  # validate_data would take longer than predicting a row
+        return self._validate(X, reset=False, values=not checked_later)
+
+    def _validate(self, X: Rows, reset: bool, values: bool) -> Rows:
+        if issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind != "c":
+            core_matrix(X)  # refuses a malformed matrix before anything follows its indices
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=_FLOAT_TYPES, ensure_all_finite=values
+        )
+
+    def _is_plain_array(self, X: Rows) -> bool:
+        return (
+            type(X) is np.ndarray
+            and X.dtype in _FLOAT_TYPES
+            and X.shape[1:] == (self.n_features_in_,)
+            and len(X) > 0
+            and "feature_names_in_" not in self.__dict__
+        )
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    class_weight: dict[Any, float] | str | None
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._fitted().classes
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        """Return the class with the largest decision value, of shape (n_samples,)."""
+        return self._fitted().predictions(self._decisions(X))
+
+    def decision_function(self, X: Rows) -> Floats:
+        """Return f(x): of shape (n_samples,) for two classes, else (n_samples, n_classes)."""
+        return self._decisions(X)
+
+
+class LogisticClassifier(Classifier):
+    def predict_proba(self, X: Rows) -> Floats:
+        """Return the probability of each class, of shape (n_samples, n_classes)."""
+        return self._fitted().probabilities(self._decisions(X))
+
+    def predict_log_proba(self, X: Rows) -> Floats:
+        """Return the logarithms of the probabilities, which stay finite for extreme scores."""
+        return self._fitted().log_probabilities(self._decisions(X))
+
+
+class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
+    def predict(self, X: Rows) -> Floats:
+        """Return f(x), of shape (n_samples,)."""
+        return self._decisions(X)

@@ -1,0 +1,1 @@
+"""Fitted models as plain arrays. They need NumPy and the extension alone."""

@@ -1,0 +1,89 @@
+"""The scores of a linear model, to which a linear kernel's expansion collapses too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._arrays import Csr, Floats, Integers, Rows, in_batches, to_dense, to_scipy
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFunction:
+    """Scores of the form w·x + b.
+
+    It may keep only the features in use, so that a huge index costs no memory.
+    """
+
+    n_features: int
+    used: Integers | None
+    """The features that `weights` has rows for, in order; None for all."""
+    weights: Rows
+    """(n_used, n_scores): a C-ordered array or, if `used` is given, maybe a CSR matrix."""
+    intercepts: Floats
+    """(n_scores,)"""
+
+    @classmethod
+    def of_expansion(
+        cls, vectors: Rows, entries: Any, intercepts: Floats, features: Integers, centre: Floats
+    ) -> Self:
+        """Sum β·(x - centre); `entries` are the β in COO form, by vector and score."""
+        from scipy.sparse import csr_matrix
+
+        coefficients = csr_matrix(entries, shape=(vectors.shape[0], len(intercepts)))
+        if isinstance(vectors, np.ndarray):
+            shifted = vectors.astype(np.float64)
+            shifted[:, features] -= centre
+            used, weights = None, np.ascontiguousarray(coefficients.T.dot(shifted).T)
+        else:
+            used = np.union1d(vectors.indices, features)
+            features = np.searchsorted(used, features)
+            row = csr_matrix((centre, features, [0, len(features)]), shape=(1, len(used)))
+            centres = row[np.zeros(vectors.shape[0], np.intp)]
+            weights = ((to_scipy(on_features(vectors, used)) - centres).T @ coefficients).tocsr()
+        shift = centre @ to_dense(weights[features])
+        return cls(vectors.shape[1], used, weights, intercepts - shift)
+
+    @property
+    def checks_values(self) -> bool:
+        """Whether `scores` itself refuses an X that is not finite."""
+        return False
+
+    def coef(self) -> Rows:
+        """(n_scores, n_features); sparse if only some features are kept."""
+        if self.used is None:
+            return self.weights.T
+        from scipy.sparse import csr_matrix
+
+        rows = csr_matrix(to_scipy(self.weights).T)
+        arrays = (rows.data, self.used[rows.indices], rows.indptr)
+        return csr_matrix(arrays, shape=(rows.shape[0], self.n_features))
+
+    def scores(
+        self, X: Rows, run: _core.Run, finish: Callable[[Floats], Floats] = np.asarray
+    ) -> Floats:
+        """Score X in batches of bounded size, passing each batch's scores through `finish`."""
+
+        def score(first: int, count: int) -> Floats:
+            part = X[first : first + count]
+            part = part if self.used is None else on_features(part, self.used)
+            with np.errstate(over="ignore", invalid="ignore"):
+                sums = to_dense(to_scipy(part) @ to_scipy(self.weights))
+            if not np.isfinite(sums).all():
+                raise ValueError("The values of X are too large: the scores overflow float64.")
+            return finish(sums + self.intercepts)
+
+        width = len(self.intercepts) + (X.shape[1] if isinstance(X, np.ndarray) else 0)
+        return in_batches(X.shape[0], width, score)
+
+
+def on_features(X: Rows, used: Integers) -> Rows:
+    """X[:, used], which SciPy computes with memory in proportion to the number of features."""
+    if isinstance(X, np.ndarray):
+        return X[:, used]
+    places = np.searchsorted(used, X.indices)
+    kept = np.append(used, -1)[places] == X.indices
+    offsets = np.append(0, np.cumsum(kept))[X.indptr]
+    return Csr(X.data[kept], places[kept], offsets, (X.shape[0], len(used)))

@@ -1,0 +1,95 @@
+"""A fitted model: its scores, and the link from them to predictions."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastklr import _core
+from fastklr._arrays import Floats, Rows
+from fastklr._models.expansion import KernelExpansion
+from fastklr._models.linear import LinearFunction
+
+
+class Link(StrEnum):
+    """What the scores mean. Two classes always have one score, which favours the second."""
+
+    PAIRS = "pairs"
+    """One per pair of classes, (0, 1), (0, 2), ..., (1, 2), ..., favouring the earlier."""
+    SOFTMAX = "softmax"
+    """One per class: its log-probability, up to a constant."""
+    LARGEST = "largest"
+    """One per class, without probabilities."""
+    LOGISTIC_EACH = "logistic-each"
+    """One per class: its log-odds against the rest. The probabilities are scaled to sum to 1."""
+    VALUE = "value"
+    """The prediction itself."""
+    OUTLIER = "outlier"
+    """Positive for an inlier."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    function: KernelExpansion | LinearFunction
+    link: Link
+    classes: NDArray[Any] = field(default_factory=lambda: np.empty(0))
+    """Sorted; empty for VALUE and OUTLIER."""
+    calibration: Floats = field(default_factory=lambda: np.empty(0))
+    """LIBSVM's probability model, or empty. PAIRS has the rows probA and probB, VALUE the scale
+    of the Laplace noise, and OUTLIER the ten density marks."""
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether it gives a probability to each class."""
+        if self.link == Link.PAIRS:
+            return self.calibration.size > 0
+        return self.link in (Link.SOFTMAX, Link.LOGISTIC_EACH)
+
+    def decisions(self, X: Rows, run: _core.Run, raw: bool = False, pairs: bool = False) -> Floats:
+        """Apply `decide` to the scores of X."""
+        return self.function.scores(X, run, lambda scores: self.decide(scores, run, raw, pairs))
+
+    def decide(
+        self, scores: Floats, run: _core.Run, raw: bool = False, pairs: bool = False
+    ) -> Floats:
+        """From scores to a vector, if there is one score, or else to a column per class.
+
+        `raw` leaves out Platt's model, and `pairs` keeps a column per pair.
+        """
+        calibrated = self.link == Link.PAIRS and self.has_probabilities and not raw
+        if calibrated:  # for two classes the score favours the later one
+            slopes, offsets = self.calibration
+            scores = (offsets if len(self.classes) == 2 else -offsets) - slopes * scores
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        if self.link != Link.PAIRS or pairs:
+            return scores
+        combine = _core.couple_pairs if calibrated else _core.count_votes
+        return combine(scores, len(self.classes), run)
+
+    def predictions(self, decisions: Floats) -> NDArray[Any]:
+        if self.link == Link.VALUE:
+            return decisions
+        if self.link == Link.OUTLIER:
+            return np.where(decisions > 0, 1, -1)
+        best = decisions.argmax(axis=1) if decisions.ndim == 2 else (decisions > 0).view(np.uint8)
+        return np.asarray(self.classes.take(best))
+
+    def log_probabilities(self, decisions: Floats) -> Floats:
+        """A column per class; finite for extreme scores too."""
+        if decisions.ndim == 1:
+            return _log_sigmoid(np.column_stack([-decisions, decisions]))
+        if self.link == Link.PAIRS:
+            return decisions
+        logs = _log_sigmoid(decisions) if self.link == Link.LOGISTIC_EACH else decisions
+        logs = logs - logs.max(axis=1, keepdims=True)
+        return np.asarray(logs - np.log(np.exp(logs).sum(axis=1, keepdims=True)))
+
+    def probabilities(self, decisions: Floats) -> Floats:
+        return np.asarray(np.exp(self.log_probabilities(decisions)))
+
+
+def _log_sigmoid(scores: Floats) -> Floats:
+    return np.asarray(np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores))))
