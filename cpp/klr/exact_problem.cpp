@@ -43,14 +43,12 @@ Vector divided(Vector values, Values divisors) {
 }  // namespace
 
 ExactProblem::ExactProblem(const KlrContext& context, Indices points, const LogisticLoss& loss)
-    : context_(context),
+    : NewtonProblem(loss.outputs() * loss.rows(),
+                    context.intercept ? loss.base_rates() : Vector(loss.outputs()), loss.rows()),
+      context_(context),
       points_(points.begin(), points.end()),
       loss_(loss),
-      typical_entry_(typical_entry(context.kernel, points, context.pool)),
-      coefficients_(loss.outputs() * loss.rows()),
-      intercepts_(context.intercept ? loss.base_rates() : Vector(loss.outputs())),
-      scores_(coefficients_.size()) {
-  add_intercepts(intercepts_, 1, scores_);
+      typical_entry_(typical_entry(context.kernel, points, context.pool)) {
   for (const Index point : points) {
     const double diagonal = context.kernel.diagonal(point);
     if (diagonal < 0) throw IndefiniteKernel();
@@ -276,9 +274,7 @@ NewtonDirection ExactProblem::describe_step(Vector product, double error) const 
 }
 
 void ExactProblem::advance(const NewtonDirection& direction, double step) {
-  add_scaled(step, step_, coefficients_);
-  add_scaled(step, intercept_step_, intercepts_);
-  add_scaled(step, direction.scores, scores_);
+  NewtonProblem::advance(direction, step);
   scores_are_exact_ = false;
   leniency_ = step < kPoorStep ? leniency_ / 4 : std::min(2 * leniency_, 1.0);
   if (step < kPoorStep) plan_.preconditioner.reset();

@@ -23,7 +23,6 @@ class ExactProblem final : public NewtonProblem {
   KlrExpansion expansion() const { return {points_, coefficients_, intercepts_}; }
   double passes() const { return passes_; }
 
-  Values scores() const override { return scores_; }
   double penalty() const override;
   double duality_gap(const LossState& state) override;
   NewtonDirection direction(const LossState& state, double gap, double forcing,
@@ -60,13 +59,7 @@ class ExactProblem final : public NewtonProblem {
   std::unique_ptr<GramProducts> gram_;
   Plan plan_;
 
-  Vector coefficients_;
-  Vector intercepts_;
-  Vector scores_;
   bool scores_are_exact_ = true;
-
-  Vector step_;
-  Vector intercept_step_;
   double leniency_ = 1;  // scales how much curvature a step may ignore
   double expected_cg_steps_ = 3;
   double urgency_ = 1;

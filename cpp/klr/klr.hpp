@@ -7,6 +7,7 @@
 
 #include "kernel/kernel_operator.hpp"
 #include "linalg/lapack.hpp"
+#include "newton/logistic_loss.hpp"
 #include "newton/newton.hpp"
 
 namespace fastklr {

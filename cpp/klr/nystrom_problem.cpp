@@ -20,15 +20,13 @@ constexpr size_t kModestEntries = size_t{1} << 26U;
 
 NystromProblem::NystromProblem(const KlrContext& context, LandmarkBasis& basis, Indices points,
                                const LogisticLoss& loss, bool certify)
-    : context_(context),
+    : NewtonProblem(loss.outputs() * basis.size(),
+                    context.intercept ? loss.base_rates() : Vector(loss.outputs()), loss.rows()),
+      context_(context),
       basis_(basis),
       points_(points),
       loss_(loss),
-      certify_(certify),
-      coefficients_(loss.outputs() * basis.size()),
-      intercepts_(context.intercept ? loss.base_rates() : Vector(loss.outputs())),
-      scores_(loss.outputs() * loss.rows()) {
-  add_intercepts(intercepts_, 1, scores_);
+      certify_(certify) {
   // Rounding errors in K_nm act as extra features, of a size that K_mm⁻¹ sets.
   Vector signs(basis.size());
   for (size_t j = 0; j < signs.size(); ++j) signs[j] = (scramble(j + 1) & 1U) != 0 ? 1 : -1;
@@ -178,9 +176,7 @@ NewtonDirection NystromProblem::describe_step() {
 }
 
 void NystromProblem::advance(const NewtonDirection& direction, double step) {
-  add_scaled(step, step_, coefficients_);
-  add_scaled(step, intercept_step_, intercepts_);
-  add_scaled(step, direction.scores, scores_);
+  NewtonProblem::advance(direction, step);
   if (step < 0.5) sample_growth_ *= 2;
   if (nearly_done_ && !exact_) {
     refresh();

@@ -25,7 +25,6 @@ class NystromProblem final : public NewtonProblem {
   KlrExpansion expansion() const;
   double passes() const { return rows_swept_ / real(context_.kernel.size()); }
 
-  Values scores() const override { return scores_; }
   double penalty() const override;
   double duality_gap(const LossState& state) override;
   NewtonDirection direction(const LossState& state, double gap, double forcing,
@@ -57,14 +56,8 @@ class NystromProblem final : public NewtonProblem {
   std::unique_ptr<RectangleCache> rough_;  // float32; absent if that will not do
   std::unique_ptr<RectangleCache> exact_;  // float64; absent until it is needed
 
-  Vector coefficients_;
-  Vector intercepts_;
-  Vector scores_;
   Vector gradient_;
   double gap_ = 0;
-
-  Vector step_;
-  Vector intercept_step_;
   bool nearly_done_ = false;
   double cg_cost_ = 0;  // nanoseconds spent since the preconditioner was made
   double sample_growth_ = 1;

@@ -70,23 +70,21 @@ LogisticLoss::LogisticLoss(std::vector<Index> labels, Vector costs, size_t class
 template <class Visit>
 LinePoint LogisticLoss::sum_over_chunks(Values scores, Values direction, double step,
                                         const Visit& visit, ThreadPool& pool) const {
-  std::vector<LinePoint> parts(ceil_div(rows(), kChunk));
-  pool.run_ranges(rows(), kChunk, 15 + 3 * real(classes_), [&](size_t begin, size_t end) {
-    Chunk chunk{begin, end - begin, Vector(classes_ * kChunk), {}};
-    for (size_t o = 0; o < outputs(); ++o) {
-      const std::span target(&chunk.at(classes_ - outputs() + o, 0), chunk.size);
-      std::copy_n(&scores[o * rows() + begin], chunk.size, target.begin());
-      if (step != 0) add_scaled(step, direction.subspan(o * rows() + begin, chunk.size), target);
-    }
-    LinePoint& part = parts[begin / kChunk];
-    part.value = apply_softmax(chunk, classes_, labels().subspan(begin), costs().subspan(begin));
-    visit(chunk, part);
-  });
-  LinePoint total;
-  for (const LinePoint& part : parts) {
-    total = {total.value + part.value, total.slope + part.slope, total.curvature + part.curvature};
-  }
-  return total;
+  return sum_over_rows(
+      rows(), kChunk, 15 + 3 * real(classes_), pool, [&](size_t begin, size_t end) {
+        Chunk chunk{begin, end - begin, Vector(classes_ * kChunk), {}};
+        for (size_t o = 0; o < outputs(); ++o) {
+          const std::span target(&chunk.at(classes_ - outputs() + o, 0), chunk.size);
+          std::copy_n(&scores[o * rows() + begin], chunk.size, target.begin());
+          if (step != 0)
+            add_scaled(step, direction.subspan(o * rows() + begin, chunk.size), target);
+        }
+        LinePoint part;
+        part.value =
+            apply_softmax(chunk, classes_, labels().subspan(begin), costs().subspan(begin));
+        visit(chunk, part);
+        return part;
+      });
 }
 
 LossState LogisticLoss::evaluate(Values scores, ThreadPool& pool) const {

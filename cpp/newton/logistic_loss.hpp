@@ -2,50 +2,33 @@
 
 #include <vector>
 
-#include "runtime/thread_pool.hpp"
+#include "newton/loss.hpp"
 
 namespace fastklr {
-
-/// The loss and its derivatives at some scores. Arrays hold one vector of rows after another.
-struct LossState {
-  double value = 0;
-  Vector probabilities;  ///< by class
-  Vector gradient;       ///< by output
-};
-
-/// The loss along a line, with its first two derivatives.
-struct LinePoint {
-  double value = 0;
-  double slope = 0;
-  double curvature = 0;
-};
 
 /// Σ costᵢ · -log softmax(scoresᵢ)[labelᵢ].
 ///
 /// Two classes have one output, the score of class 1; class 0 scores 0. More have one output each.
-class LogisticLoss {
+class LogisticLoss final : public Loss {
  public:
   LogisticLoss(std::vector<Index> labels, Vector costs, size_t classes);
 
-  size_t rows() const { return labels_.size(); }
+  size_t rows() const override { return labels_.size(); }
   size_t classes() const { return classes_; }
-  size_t outputs() const { return classes_ == 2 ? 1 : classes_; }
+  size_t outputs() const override { return classes_ == 2 ? 1 : classes_; }
   Indices labels() const { return labels_; }
   Values costs() const { return costs_; }
 
-  LossState evaluate(Values scores, ThreadPool& pool) const;
+  LossState evaluate(Values scores, ThreadPool& pool) const override;
+  LinePoint along(Values scores, Values direction, double step, ThreadPool& pool) const override;
 
-  /// At scores + step · direction.
-  LinePoint along(Values scores, Values direction, double step, ThreadPool& pool) const;
-
-  /// A row's Hessian is w for two classes, and diag(w) - wwᵀ/Σw for more. This is w.
   double hessian_weight(const LossState& state, size_t output, size_t row) const {
     const double weight = costs_[row] * state.probabilities[output * rows() + row];
     return classes_ == 2 ? weight * state.probabilities[rows() + row] : weight;
   }
 
   /// The same for all outputs and rows, kept above a floor so that they can be inverted.
-  Vector hessian_weights(const LossState& state) const;
+  Vector hessian_weights(const LossState& state) const override;
 
   /// The trace of each row's Hessian.
   Vector hessian_traces(const LossState& state) const;

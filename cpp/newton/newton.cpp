@@ -13,8 +13,7 @@ constexpr int kRefreshesPerPrecision = 3;
 
 class Newton {
  public:
-  Newton(NewtonProblem& problem, const LogisticLoss& loss, const NewtonOptions& options,
-         ThreadPool& pool)
+  Newton(NewtonProblem& problem, const Loss& loss, const NewtonOptions& options, ThreadPool& pool)
       : problem_(problem), loss_(loss), options_(options), pool_(pool) {}
 
   NewtonSummary run() {
@@ -28,6 +27,7 @@ class Newton {
       summary_.objective = objective;
     }
     summary_.relative_gap = gap_ / summary_.objective;
+    summary_.gap_history.push_back(summary_.relative_gap);
     return summary_;
   }
 
@@ -72,6 +72,7 @@ class Newton {
         problem_.direction(state, gap_, forcing, caution_ * target / 3);
     const double step = search_line(problem_, loss_, state, direction, pool_);
     problem_.advance(direction, step);
+    summary_.gap_history.push_back(relative_gap);
     ++summary_.steps;
   }
 
@@ -101,7 +102,7 @@ class Newton {
   }
 
   NewtonProblem& problem_;
-  const LogisticLoss& loss_;
+  const Loss& loss_;
   const NewtonOptions& options_;
   ThreadPool& pool_;
   NewtonSummary summary_;
@@ -122,7 +123,20 @@ void add_intercepts(Values intercepts, double factor, std::span<double> scores) 
   }
 }
 
-double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const LossState& state,
+NewtonProblem::NewtonProblem(size_t coefficients, Vector intercepts, size_t rows)
+    : coefficients_(coefficients),
+      intercepts_(std::move(intercepts)),
+      scores_(intercepts_.size() * rows) {
+  add_intercepts(intercepts_, 1, scores_);
+}
+
+void NewtonProblem::advance(const NewtonDirection& direction, double step) {
+  add_scaled(step, step_, coefficients_);
+  add_scaled(step, intercept_step_, intercepts_);
+  add_scaled(step, direction.scores, scores_);
+}
+
+double search_line(const NewtonProblem& problem, const Loss& loss, const LossState& state,
                    const NewtonDirection& direction, ThreadPool& pool) {
   const auto change_at = [&](double step) {
     const LinePoint point = loss.along(problem.scores(), direction.scores, step, pool);
@@ -153,8 +167,8 @@ double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const
   return low;
 }
 
-NewtonSummary minimise(NewtonProblem& problem, const LogisticLoss& loss,
-                       const NewtonOptions& options, ThreadPool& pool) {
+NewtonSummary minimise(NewtonProblem& problem, const Loss& loss, const NewtonOptions& options,
+                       ThreadPool& pool) {
   return Newton(problem, loss, options, pool).run();
 }
 

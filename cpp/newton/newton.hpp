@@ -1,6 +1,6 @@
 #pragma once
 
-#include "newton/logistic_loss.hpp"
+#include "newton/loss.hpp"
 
 namespace fastklr {
 
@@ -25,10 +25,13 @@ struct RoundingError {
 /// min ½‖w‖² + loss(scores(w, b)), in whichever form the weights take.
 class NewtonProblem {
  public:
+  /// Starts with coefficients of 0.
+  NewtonProblem(size_t coefficients, Vector intercepts, size_t rows);
   virtual ~NewtonProblem() = default;
 
   /// The running scores, kept up to date by `advance`.
-  virtual Values scores() const = 0;
+  Values scores() const { return scores_; }
+
   virtual double penalty() const = 0;
 
   /// A bound on the distance of the objective from its minimum.
@@ -41,7 +44,7 @@ class NewtonProblem {
 
   /// Moves by a multiple of the last direction. After a step far from 1, the next direction may
   /// be made more carefully.
-  virtual void advance(const NewtonDirection& direction, double step) = 0;
+  virtual void advance(const NewtonDirection& direction, double step);
 
   /// Measures the error of the running scores.
   virtual RoundingError rounding_error(const LossState& state) = 0;
@@ -51,6 +54,15 @@ class NewtonProblem {
 
   /// Does all later work in float64; returns false if it already did.
   virtual bool raise_precision() = 0;
+
+ protected:
+  Vector coefficients_;
+  Vector intercepts_;
+  Vector scores_;
+
+  // The last direction.
+  Vector step_;
+  Vector intercept_step_;
 };
 
 struct NewtonOptions {
@@ -67,15 +79,16 @@ struct NewtonSummary {
   double relative_gap = 0;
   size_t steps = 0;
   Stop stop = Stop::converged;
+  Vector gap_history = {};  ///< the relative gap before each step, and at the end
 };
 
 /// The step that about minimises the objective along a direction, by Newton's method in a
 /// shrinking bracket; 0 if it does not descend.
-double search_line(const NewtonProblem& problem, const LogisticLoss& loss, const LossState& state,
+double search_line(const NewtonProblem& problem, const Loss& loss, const LossState& state,
                    const NewtonDirection& direction, ThreadPool& pool);
 
 /// Inexact Newton with a line search, stopped by the duality gap.
-NewtonSummary minimise(NewtonProblem& problem, const LogisticLoss& loss,
-                       const NewtonOptions& options, ThreadPool& pool);
+NewtonSummary minimise(NewtonProblem& problem, const Loss& loss, const NewtonOptions& options,
+                       ThreadPool& pool);
 
 }  // namespace fastklr
