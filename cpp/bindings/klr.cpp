@@ -76,6 +76,8 @@ void bind_klr(py::module_& module) {
       .def_property_readonly("objective", [](const KlrModel& m) { return m.summary.objective; })
       .def_property_readonly("relative_gap",
                              [](const KlrModel& m) { return m.summary.relative_gap; })
+      .def_property_readonly("gap_history",
+                             [](const KlrModel& m) { return to_array(m.summary.gap_history); })
       .def_property_readonly("steps", [](const KlrModel& m) { return m.summary.steps; })
       .def_property_readonly("stop", [](const KlrModel& m) { return m.summary.stop; })
       .def_readonly("passes", &KlrModel::passes);

@@ -4,33 +4,24 @@
 #include <utility>
 
 namespace fastklr {
-namespace {
-
-constexpr size_t kSmallestSide = 96;
-constexpr size_t kLargestSide = 512;
-
-}  // namespace
 
 template <class T>
-BlockCache<T>::BlockCache(const KernelOperator& kernel, std::vector<Index> points)
-    : kernel_(&kernel), points_(std::move(points)) {
-  // With 4m + 3 blocks a side, each round of `multiply` has an even number of them.
-  const size_t size = points_.size();
-  const size_t wanted = ceil_div(size, std::clamp<size_t>(size / 6, kSmallestSide, kLargestSide));
-  const size_t count = wanted < 3 ? 1 : wanted | 3U;
-  const size_t units = ceil_div(size, simd::kPadding);
-  for (size_t b = 0; b <= count; ++b) {
-    edges_.push_back(std::min(size, units * b / count * simd::kPadding));
-    block_at_.resize(units * b / count, static_cast<Index>(b - 1));
-  }
+BlockCache<T>::BlockCache(const KernelOperator& kernel, std::vector<Index> points, Share share)
+    : kernel_(&kernel),
+      points_(std::move(points)),
+      edges_(block_edges(points_.size())),
+      places_(blocks_of(share, edges_)),
+      rounds_(sides()) {
+  for (size_t b = 0; b < sides(); ++b)
+    block_at_.resize(ceil_div(edges_[b + 1], simd::kPadding), static_cast<Index>(b));
   const auto part = [&](size_t b) {
     return this->points().subspan(edges_[b], edges_[b + 1] - edges_[b]);
   };
-  for (size_t row = 0; row < count; ++row) {
-    for (size_t column = 0; column <= row; ++column) {
-      full_size_ += blocks_.emplace_back(part(row), part(column)).storage_size();
-    }
-  }
+  for (const auto& [row, column] : places_)
+    full_size_ += blocks_.emplace_back(part(row), part(column)).storage_size();
+  // The stored, quick blocks come last, to even out the end of a round.
+  for (size_t b = places_.size(); b-- > 0;)
+    rounds_[(places_[b].first + places_[b].second) % sides()].push_back(b);
 }
 
 template <class T>
@@ -43,26 +34,22 @@ void BlockCache<T>::claim_storage(std::span<T>& free) {
 template <class T>
 Vector BlockCache<T>::multiply(Values vectors, size_t count, ThreadPool& pool) {
   Vector out(vectors.size());
-  if (points_.empty()) return out;
+  if (points_.empty() || blocks_.empty()) return out;
   const TileVectors<T> factors(vectors, count);
-  const double round_cost = real(full_size_) / real(sides()) * (0.2 + 0.02 * real(count));
-  for (size_t round = 0; round < sides(); ++round) {
-    std::vector<std::pair<size_t, size_t>> tasks;
-    for (size_t row = sides(); row-- > 0;) {  // the stored, quick blocks last, to even out the end
-      const size_t column = (round + sides() - row) % sides();
-      if (column <= row) tasks.emplace_back(row, column);
-    }
-    pool.run(tasks.size(), round_cost, [&](size_t t) {
-      multiply_block(tasks[t].first, tasks[t].second, factors, out, pool.monitor());
-    });
+  const double block_cost = real(full_size_) / real(blocks_.size()) * (0.2 + 0.02 * real(count));
+  for (const std::vector<size_t>& round : rounds_) {
+    pool.run(round.size(), block_cost * real(round.size()),
+             [&](size_t t) { multiply_block(round[t], factors, out, pool.monitor()); });
   }
   return out;
 }
 
 template <class T>
-void BlockCache<T>::multiply_block(size_t row, size_t column, const TileVectors<T>& vectors,
-                                   Vector& out, Monitor& monitor) {
-  CachedBlock<T>& block = blocks_[number(row, column)];
+void BlockCache<T>::multiply_block(size_t b, const TileVectors<T>& vectors, Vector& out,
+                                   Monitor& monitor) {
+  CachedBlock<T>& block = blocks_[b];
+  const size_t row = places_[b].first;
+  const size_t column = places_[b].second;
   const bool mirrored = row != column;
   ColumnSums<T> sums(vectors, mirrored ? block.columns() : 0);
   block.for_each_piece(*kernel_, monitor, [&](const Tile<T>& piece) {

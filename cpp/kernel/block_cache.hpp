@@ -3,6 +3,8 @@
 #include <vector>
 
 #include "kernel/cached_block.hpp"
+#include "kernel/storage_rule.hpp"
+#include "kernel/triangle_blocks.hpp"
 
 namespace fastklr {
 
@@ -14,7 +16,8 @@ namespace fastklr {
 template <class T>
 class BlockCache {
  public:
-  BlockCache(const KernelOperator& kernel, std::vector<Index> points);
+  /// With a share it has only some blocks, and its products are their part of the sum.
+  BlockCache(const KernelOperator& kernel, std::vector<Index> points, Share share = {});
   BlockCache(BlockCache&&) noexcept = default;
 
   Indices points() const { return points_; }
@@ -26,7 +29,7 @@ class BlockCache {
   void claim_storage(std::span<T>& free);
 
   /// Fills the storage by copying from `whole`, if that has all its blocks. `positions` are the
-  /// places of our points among its points, in increasing order.
+  /// places of our points among its points, in increasing order. Neither may be a share.
   void copy_from(const BlockCache& whole, Indices positions, ThreadPool& pool);
 
   /// K times each of `count` vectors, laid one after the other, as is the result.
@@ -36,13 +39,14 @@ class BlockCache {
   static size_t number(size_t row, size_t column) { return row * (row + 1) / 2 + column; }
   size_t sides() const { return edges_.size() - 1; }
 
-  void multiply_block(size_t row, size_t column, const TileVectors<T>& vectors, Vector& out,
-                      Monitor& monitor);
+  void multiply_block(size_t b, const TileVectors<T>& vectors, Vector& out, Monitor& monitor);
   void read_row(Index position, Indices columns, T* out) const;
 
   const KernelOperator* kernel_;
   std::vector<Index> points_;
   std::vector<size_t> edges_;
+  std::vector<std::pair<size_t, size_t>> places_;  // by block
+  std::vector<std::vector<size_t>> rounds_;
   std::vector<Index> block_at_;  // by position / padding
   std::vector<CachedBlock<T>> blocks_;
   size_t full_size_ = 0;

@@ -60,6 +60,10 @@ double ExternalKernel::rounding_scale(size_t i) const {
   return std::sqrt(std::abs(diagonal_[i]) + 1e-2 * largest_entry_);
 }
 
+std::unique_ptr<KernelOperator> ExternalKernel::restricted(Indices rows, ThreadPool& pool) const {
+  return std::make_unique<ExternalKernel>(function_, gather(rows_, rows), entry_cost_, pool);
+}
+
 Vector ExternalKernel::evaluate(Indices rows, Indices columns) const {
   return function_(gather(rows_, rows), gather(rows_, columns));
 }

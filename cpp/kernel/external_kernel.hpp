@@ -27,6 +27,7 @@ class ExternalKernel final : public KernelOperator {
   double entry_cost() const override { return entry_cost_; }
   bool allows_float32() const override { return largest_entry_ > 1e-12 && largest_entry_ < 1e12; }
   double rounding_scale(size_t i) const override;
+  std::unique_ptr<KernelOperator> restricted(Indices rows, ThreadPool& pool) const override;
 
   void sweep(Indices rows, Indices columns, TileConsumer<float> consume,
              ThreadPool& pool) const override;

@@ -98,6 +98,11 @@ double FeatureKernel::rounding_scale(size_t i) const {
   return 1 + (cancels_ ? norms_[i] : std::sqrt(norms_[i])) / 2;
 }
 
+std::unique_ptr<KernelOperator> FeatureKernel::restricted(Indices rows, ThreadPool& pool) const {
+  return std::make_unique<FeatureKernel>(matrix_, gather(rows_, rows), engine_.function(), false,
+                                         pool);
+}
+
 template <class T>
 FeatureKernel::Selection<T> FeatureKernel::select(Indices positions, ThreadPool& pool) const {
   if constexpr (std::is_same_v<T, float>) {

@@ -23,6 +23,7 @@ class FeatureKernel final : public KernelOperator {
   double entry_cost() const override { return engine_.entry_cost(); }
   bool allows_float32() const override { return allows_float32_; }
   double rounding_scale(size_t i) const override;
+  std::unique_ptr<KernelOperator> restricted(Indices rows, ThreadPool& pool) const override;
 
   void sweep(Indices rows, Indices columns, TileConsumer<float> consume,
              ThreadPool& pool) const override;

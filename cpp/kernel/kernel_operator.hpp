@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "runtime/buffer.hpp"
 #include "runtime/thread_pool.hpp"
 #include "simd/dispatch.hpp"
@@ -40,6 +42,10 @@ class KernelOperator {
 
   /// To what the rounding errors of row i are proportional.
   virtual double rounding_scale(size_t i) const = 0;
+
+  /// The kernel of these rows alone, in this process. Its layout, and so its bits and costs, owe
+  /// nothing to the other rows. It must not outlive this one.
+  virtual std::unique_ptr<KernelOperator> restricted(Indices rows, ThreadPool& pool) const = 0;
 
   /// Hands K(rows, columns) to `consume`, tile by tile. Tiles that share rows arrive one at a
   /// time, from left to right; others may arrive at once. The cheap shape has few columns.

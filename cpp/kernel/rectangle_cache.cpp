@@ -13,10 +13,8 @@ constexpr size_t kLanes = 64;            // partial sums of a transposed product
 template <class T>
 class Rectangle final : public RectangleCache {
  public:
-  Rectangle(const KernelOperator& kernel, Indices rows, Indices columns, size_t budget_bytes,
-            ThreadPool& pool)
+  Rectangle(const KernelOperator& kernel, Indices rows, Indices columns, size_t budget_bytes)
       : kernel_(kernel),
-        pool_(pool),
         rows_(rows.size()),
         columns_(columns.size()),
         height_(std::min(round_up(rows_ / 16 + 1, 96), kLargestHeight)),
@@ -30,11 +28,11 @@ class Rectangle final : public RectangleCache {
 
   size_t stored_bytes() const override { return storage_.size() * sizeof(T); }
 
-  Vector multiply(Values vectors, size_t count) override {
+  Vector multiply(Values vectors, size_t count, ThreadPool& pool) override {
     const TileVectors<T> factors(vectors, count);
     Vector out(count * rows_);
-    pool_.run(blocks_.size(), cost(), [&](size_t b) {
-      blocks_[b].for_each_piece(kernel_, pool_.monitor(), [&](const Tile<T>& piece) {
+    pool.run(blocks_.size(), cost(), [&](size_t b) {
+      blocks_[b].for_each_piece(kernel_, pool.monitor(), [&](const Tile<T>& piece) {
         factors.add_products(piece.block, piece.first_column, &out[b * height_ + piece.first_row],
                              rows_);
       });
@@ -42,14 +40,14 @@ class Rectangle final : public RectangleCache {
     return out;
   }
 
-  Vector multiply_transposed(Values vectors, size_t count) override {
+  Vector multiply_transposed(Values vectors, size_t count, ThreadPool& pool) override {
     const TileVectors<T> factors(vectors, count);
     std::vector<Vector> lanes(std::min(kLanes, blocks_.size()), Vector(count * columns_));
-    pool_.run(lanes.size(), cost(), [&](size_t lane) {
+    pool.run(lanes.size(), cost(), [&](size_t lane) {
       for (size_t b = lane; b < blocks_.size(); b += lanes.size()) {
-        pool_.monitor().check();
+        pool.monitor().check();
         ColumnSums<T> sums(factors, columns_);
-        blocks_[b].for_each_piece(kernel_, pool_.monitor(),
+        blocks_[b].for_each_piece(kernel_, pool.monitor(),
                                   [&](const Tile<T>& piece) { sums.add(piece, b * height_); });
         sums.add_to(lanes[lane].data(), columns_);
       }
@@ -63,7 +61,6 @@ class Rectangle final : public RectangleCache {
   double cost() const { return 0.3 * real(rows_ * columns_); }
 
   const KernelOperator& kernel_;
-  ThreadPool& pool_;
   size_t rows_;
   size_t columns_;
   size_t height_;
@@ -73,12 +70,12 @@ class Rectangle final : public RectangleCache {
 
 }  // namespace
 
-std::unique_ptr<RectangleCache> make_rectangle_cache(const KernelOperator& kernel, Indices rows,
-                                                     Indices columns, bool float64,
-                                                     size_t budget_bytes, ThreadPool& pool) {
-  if (float64)
-    return std::make_unique<Rectangle<double>>(kernel, rows, columns, budget_bytes, pool);
-  return std::make_unique<Rectangle<float>>(kernel, rows, columns, budget_bytes, pool);
+std::unique_ptr<RectangleCache> make_rectangle_cache(const KernelOperator& kernel,
+                                                     const RectangleShape& shape,
+                                                     size_t budget_bytes) {
+  if (shape.float64)
+    return std::make_unique<Rectangle<double>>(kernel, shape.rows, shape.columns, budget_bytes);
+  return std::make_unique<Rectangle<float>>(kernel, shape.rows, shape.columns, budget_bytes);
 }
 
 }  // namespace fastklr

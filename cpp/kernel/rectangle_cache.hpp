@@ -13,13 +13,19 @@ class RectangleCache {
  public:
   virtual ~RectangleCache() = default;
   virtual size_t stored_bytes() const = 0;
-  virtual Vector multiply(Values vectors, size_t count) = 0;
-  virtual Vector multiply_transposed(Values vectors, size_t count) = 0;
+  virtual Vector multiply(Values vectors, size_t count, ThreadPool& pool) = 0;
+  virtual Vector multiply_transposed(Values vectors, size_t count, ThreadPool& pool) = 0;
 };
 
-/// The lists must outlive the result.
-std::unique_ptr<RectangleCache> make_rectangle_cache(const KernelOperator& kernel, Indices rows,
-                                                     Indices columns, bool float64,
-                                                     size_t budget_bytes, ThreadPool& pool);
+struct RectangleShape {
+  Indices rows;
+  Indices columns;
+  bool float64;
+};
+
+/// The shape's lists must outlive the result.
+std::unique_ptr<RectangleCache> make_rectangle_cache(const KernelOperator& kernel,
+                                                     const RectangleShape& shape,
+                                                     size_t budget_bytes);
 
 }  // namespace fastklr

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/block_cache.hpp"
 #include "kernel/pivoted_cholesky.hpp"
 #include "klr/active_entries.hpp"
 #include "klr/dual_gap.hpp"
@@ -71,8 +70,9 @@ void ExactProblem::use_precision(bool float64) {
   float64_ = float64;
   plan_ = {};
   gram_.reset();
-  gram_ = make_gram_products(context_.kernel, points_, loss_.outputs(), float64,
-                             {context_.cache_bytes, planning_bytes()}, passes_, context_.pool);
+  gram_ = std::make_unique<GramProducts>(
+      context_.kernel, context_.products, GramShape{points_, loss_.outputs(), float64},
+      CacheBudget{context_.cache_bytes, planning_bytes()}, passes_, context_.pool);
 }
 
 void ExactProblem::start_from(const KlrExpansion& start) {
@@ -93,11 +93,11 @@ void ExactProblem::start_from(const KlrExpansion& start) {
   const bool narrow =
       3 * size < rows && !float64_ && context_.kernel.entry_cost() < kCostWorthStoring;
   if (narrow) passes_ += 2 * real(size) * real(rows) / square(real(context_.kernel.size()));
-  const NewtonDirection direction =
-      describe_step(narrow ? multiply<float>(context_.kernel, points_, start.support, coefficients,
-                                             loss_.outputs(), context_.pool)
-                           : gram_->multiply_whole(step_),
-                    0);
+  const NewtonDirection direction = describe_step(
+      narrow ? context_.products.multiply_once(context_.kernel, {points_, start.support, false},
+                                               coefficients, loss_.outputs(), context_.pool)
+             : gram_->multiply_whole(step_),
+      0);
   advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction,
                                  context_.pool));
   leniency_ = 1;
@@ -318,8 +318,8 @@ RoundingError ExactProblem::rounding_error(const LossState& state) {
 
 void ExactProblem::refresh() {
   scores_ = float64_ ? gram_->multiply_whole(coefficients_)
-                     : BlockCache<double>(context_.kernel, points_)
-                           .multiply(coefficients_, loss_.outputs(), context_.pool);
+                     : context_.products.gram(context_.kernel, {points_, loss_.outputs(), true}, 0)
+                           ->multiply_whole(coefficients_, context_.pool);
   passes_ += float64_ ? 0 : 1;
   add_intercepts(intercepts_, 1, scores_);
   scores_are_exact_ = true;

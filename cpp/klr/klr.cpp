@@ -46,17 +46,27 @@ KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indic
   return solve_from(problem, pilot, small_enough, loss, options, context.pool);
 }
 
-KlrExpansion landmark_pilot(KlrContext context, const LogisticLoss& loss, size_t components) {
-  context.reproducible = true;  // other landmarks would be another model
+/// Other landmarks would be another model. So the pilot is reproducible and sees its own rows
+/// only, which makes it the same wherever the other rows are kept.
+KlrExpansion landmark_pilot(const KlrContext& context, const LogisticLoss& loss,
+                            size_t components) {
   // Many classes make the pilot dearer, and leave fewer rows that are far from every boundary.
   const size_t rows = loss.outputs() > 1 ? 3 * components / 2 : 4 * components;
   const size_t wanted =
       std::clamp(rows, 2 * kSmallestWithPilot, std::max(kLargestLandmarkPilot, 2 * components));
   const Subsample sample = thin_rows(loss, std::min(wanted, loss.rows()), 0.5);
+  const std::unique_ptr<KernelOperator> kernel =
+      context.kernel.restricted(sample.rows, context.pool);
+  KlrContext local{*kernel,           context.lapack,      context.pool,
+                   context.intercept, context.cache_bytes, context.seed};
+  local.reproducible = true;
   try {
     NewtonOptions options = kPilotOptions;
     options.max_steps = 3;
-    return fit_exact_klr(context, sample.rows, sample.loss, {}, options).expansion;
+    KlrExpansion pilot =
+        fit_exact_klr(local, index_range(kernel->size()), sample.loss, {}, options).expansion;
+    pilot.support = gather(sample.rows, pilot.support);
+    return pilot;
   } catch (const IndefiniteKernel&) {  // the landmarks will be rows on which it is definite
     return {sample.rows, Vector(loss.outputs() * sample.rows.size()), sample.loss.base_rates()};
   }

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "kernel/kernel_operator.hpp"
+#include "klr/kernel_products.hpp"
 #include "linalg/lapack.hpp"
 #include "newton/logistic_loss.hpp"
 #include "newton/newton.hpp"
@@ -42,6 +42,7 @@ struct KlrContext {
   bool intercept;
   size_t cache_bytes;
   std::uint64_t seed;
+  const KernelProducts& products = KernelProducts::local();
 
   /// Keeps even a rough solution the same, to many digits, whatever the cache or the CPU.
   bool reproducible = false;

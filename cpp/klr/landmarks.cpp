@@ -32,12 +32,13 @@ std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansio
   candidates.resize(std::min(size, std::max(3 * count / 2, (size_t{1} << 21U) / count)));
   std::ranges::sort(candidates);
   const std::vector<Index> rows = gather(pilot.support, candidates);
+  const std::unique_ptr<KernelOperator> kernel = context.kernel.restricted(rows, context.pool);
 
   // A residual this small moves the objective by a share of about cost × residual.
-  const double scale = context.kernel.largest_entry();
+  const double scale = kernel->largest_entry();
   const double smallest_pivot = scale * std::clamp(1e-8 / (largest_cost * scale), 1e-12, 1e-8);
-  PivotedCholesky<double> factor(context.kernel, rows, gather(weights, candidates), count, count,
-                                 smallest_pivot, context.seed);
+  PivotedCholesky<double> factor(*kernel, index_range(rows.size()), gather(weights, candidates),
+                                 count, count, smallest_pivot, context.seed);
   while (!context.pool.monitor().out_of_time() || factor.rank() == 0) {
     if (factor.extend(kFactorBlock, context.lapack, context.pool) == 0) break;
   }
@@ -64,6 +65,11 @@ Vector LandmarkBasis::multiply(Values vectors) const {
   return out;
 }
 
+Vector LandmarkBasis::project(Indices rows, Values vectors) const {
+  return context_.products.multiply_once(context_.kernel, {landmarks_, rows, true}, vectors,
+                                         vectors.size() / rows.size(), context_.pool);
+}
+
 Vector LandmarkBasis::solve_with(const Cholesky& factor, Values vectors) const {
   Vector out(vectors.begin(), vectors.end());
   factor.solve(out, out.size() / size(), context_.pool);
@@ -82,12 +88,7 @@ void LandmarkBasis::estimate_hessian(Indices rows, Values weights) {
   DenseMatrix<double> hessian(gram_.rows(), gram_.rows());
   std::copy_n(gram_[0], gram_.rows() * gram_.stride(), hessian[0]);
   Vector mean(size());  // which the intercept absorbs
-  if (context_.intercept) {
-    add_scaled(
-        1 / sum(weights),
-        fastklr::multiply<double>(context_.kernel, landmarks_, rows, weights, 1, context_.pool),
-        mean);
-  }
+  if (context_.intercept) add_scaled(1 / sum(weights), project(rows, weights), mean);
   DenseMatrix<double> block(std::min(kRowsAtOnce, rows.size()), size());
   for (size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
     const std::vector<Index> all = index_range(std::min(kRowsAtOnce, rows.size() - first));

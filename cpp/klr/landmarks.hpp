@@ -24,6 +24,9 @@ class LandmarkBasis {
   Vector multiply(Values vectors) const;
   Vector solve(Values vectors) const;
 
+  /// K(landmarks, rows) times such vectors, in float64.
+  Vector project(Indices rows, Values vectors) const;
+
   /// Makes the preconditioner: the Hessian that these rows and weights give.
   void estimate_hessian(Indices rows, Values weights);
   bool has_hessian() const { return hessian_factor_.has_value(); }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernel/pivoted_cholesky.hpp"
+#include "kernel/storage_rule.hpp"
 #include "newton/conjugate_gradient.hpp"
 
 namespace fastklr {
@@ -12,9 +13,7 @@ namespace {
 constexpr size_t kMaxCgSteps = 200;
 constexpr double kLargestFloat32Noise = 30;
 constexpr double kHessianRowsPerLandmark = 40;
-constexpr double kFinestForcing = 1e-3;     // a sampled Hessian is no more accurate
-constexpr double kCostWorthStoring = 0.25;  // nanoseconds per entry
-constexpr size_t kModestEntries = size_t{1} << 26U;
+constexpr double kFinestForcing = 1e-3;  // a sampled Hessian is no more accurate
 
 }  // namespace
 
@@ -33,18 +32,19 @@ NystromProblem::NystromProblem(const KlrContext& context, LandmarkBasis& basis, 
   const double noise = square(1e-7 * context.kernel.largest_entry()) *
                        dot(signs, basis.solve(signs)) * sum(loss.costs());
   const bool float64 = !context.kernel.allows_float32() || noise > kLargestFloat32Noise;
-  (float64 ? exact_ : rough_) = make_rectangle_cache(
-      context.kernel, points_, basis.landmarks(), float64, storage_for(loss.rows()), context.pool);
+  (float64 ? exact_ : rough_) = make_tiles(points_, float64, true);
 }
 
-/// The bytes in which to keep the tiles of so many rows. Fresh memory is dear too, so storing has
-/// to beat computing by a margin, which is wider for much memory.
-size_t NystromProblem::storage_for(size_t rows) const {
-  const double worthwhile =
-      rows * basis_.size() < kModestEntries ? kCostWorthStoring : 2 * kCostWorthStoring;
-  if (context_.kernel.entry_cost() < worthwhile) return 0;
-  return context_.cache_bytes - (rough_ ? rough_->stored_bytes() : 0) -
-         (exact_ ? exact_->stored_bytes() : 0);
+/// K(points, landmarks). If it `may_store`, it gets the storage that the others have left.
+std::unique_ptr<RectangleCache> NystromProblem::make_tiles(Indices points, bool float64,
+                                                           bool may_store) const {
+  const size_t free = context_.cache_bytes - (rough_ ? rough_->stored_bytes() : 0) -
+                      (exact_ ? exact_->stored_bytes() : 0);
+  const bool stores =
+      may_store &&
+      is_worth_storing(context_.kernel, real(points.size() * basis_.size() * sizeof(float)));
+  return context_.products.rectangle(context_.kernel, {points, basis_.landmarks(), float64},
+                                     stores ? free : 0);
 }
 
 KlrExpansion NystromProblem::expansion() const {
@@ -54,8 +54,7 @@ KlrExpansion NystromProblem::expansion() const {
 void NystromProblem::start_from(const KlrExpansion& start) {
   step_ = std::ranges::equal(start.support, basis_.landmarks())
               ? start.coefficients
-              : basis_.solve(multiply<double>(context_.kernel, basis_.landmarks(), start.support,
-                                              start.coefficients, loss_.outputs(), context_.pool));
+              : basis_.solve(basis_.project(start.support, start.coefficients));
   intercept_step_ = context_.intercept ? start.intercepts : intercepts_;
   add_scaled(-1, intercepts_, intercept_step_);
   const NewtonDirection direction = describe_step();
@@ -70,7 +69,7 @@ double NystromProblem::penalty() const {
 
 double NystromProblem::duality_gap(const LossState& state) {
   rows_swept_ += real(loss_.rows());
-  gradient_ = features().multiply_transposed(state.gradient, loss_.outputs());
+  gradient_ = features().multiply_transposed(state.gradient, loss_.outputs(), context_.pool);
   add_scaled(1, basis_.multiply(coefficients_), gradient_);
   gap_ = std::max(dot(gradient_, basis_.solve(gradient_)) / 2, 0.0);
   return gap_;
@@ -123,10 +122,9 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
   std::unique_ptr<RectangleCache> sampled;
   double product_cost = real(sample.rows.size()) * entry_cost;
   if (!sample.rows.empty() &&
-      product_cost < 0.8 * real(loss_.rows()) *
-                         (entry_cost < 2 * kCostWorthStoring ? entry_cost : reading_cost)) {
-    sampled = make_rectangle_cache(context_.kernel, sample_points, basis_.landmarks(), !rough_,
-                                   storage_for(sample.rows.size()), context_.pool);
+      product_cost <
+          0.8 * real(loss_.rows()) * (entry_cost < kCostWorthStoring ? entry_cost : reading_cost)) {
+    sampled = make_tiles(sample_points, !rough_, true);
   } else {
     sample = {index_range(loss_.rows()), Vector(loss_.rows(), 1.0)};
     product_cost = real(loss_.rows()) * reading_cost;
@@ -138,8 +136,8 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
 
   Vector scores;
   const auto multiply_hessian = [&](Values vectors) {
-    scores = tiles.multiply(vectors, outputs);
-    Vector out = tiles.multiply_transposed(curvature.apply_centred(scores), outputs);
+    scores = tiles.multiply(vectors, outputs, context_.pool);
+    Vector out = tiles.multiply_transposed(curvature.apply_centred(scores), outputs, context_.pool);
     add_scaled(1, basis_.multiply(vectors), out);
     return out;
   };
@@ -169,7 +167,7 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
 
 NewtonDirection NystromProblem::describe_step() {
   rows_swept_ += real(loss_.rows());
-  Vector scores = features().multiply(step_, loss_.outputs());
+  Vector scores = features().multiply(step_, loss_.outputs(), context_.pool);
   add_intercepts(intercept_step_, 1, scores);
   const Vector product = basis_.multiply(step_);
   return {std::move(scores), dot(coefficients_, product), dot(step_, product), 0, 4};
@@ -208,13 +206,10 @@ RoundingError NystromProblem::rounding_error(const LossState& /*state*/) {
 
 void NystromProblem::refresh() {
   if (!exact_) {  // it is swept a few times only, so storing pays for dearer entries alone
-    const size_t bytes =
-        context_.kernel.entry_cost() > 4 * kCostWorthStoring ? storage_for(loss_.rows()) : 0;
-    exact_ = make_rectangle_cache(context_.kernel, points_, basis_.landmarks(), true, bytes,
-                                  context_.pool);
+    exact_ = make_tiles(points_, true, context_.kernel.entry_cost() > 2 * kCostWorthStoring);
   }
   rows_swept_ += real(loss_.rows());
-  scores_ = exact_->multiply(coefficients_, loss_.outputs());
+  scores_ = exact_->multiply(coefficients_, loss_.outputs(), context_.pool);
   add_intercepts(intercepts_, 1, scores_);
   settle_intercepts();
 }

@@ -43,7 +43,7 @@ class NystromProblem final : public NewtonProblem {
   WeightedRows draw_rows(Values traces, size_t count);
   Vector sample_weights(const LossState& state, const WeightedRows& sample) const;
   void update_preconditioner(Values traces);
-  size_t storage_for(size_t rows) const;
+  std::unique_ptr<RectangleCache> make_tiles(Indices points, bool float64, bool may_store) const;
   RectangleCache& features() const { return exact_ ? *exact_ : *rough_; }
   NewtonDirection describe_step();
   void settle_intercepts();

@@ -76,6 +76,8 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
         NaN if ``max_time`` ended the fit before its first pass over all rows.
     duality_gap_ : float
         A bound on (objective_ - optimum) / objective_.
+    gap_history_ : ndarray of shape (n_iter_ + 1,)
+        That bound before each Newton step, and at the end.
     converged_ : bool
     n_iter_ : int
         Newton steps on all rows.

@@ -106,6 +106,7 @@ def fit_klr(
     attributes = {
         "objective_": result.objective,
         "duality_gap_": result.relative_gap,
+        "gap_history_": result.gap_history,
         "n_iter_": result.steps,
         "n_passes_": result.passes,
     }
