@@ -1,0 +1,243 @@
+"""What the CV estimators share."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import check_cv
+
+from fastklr import _core
+from fastklr._arrays import Rows, row_count
+from fastklr._estimators.base import Classifier, Estimator
+from fastklr._estimators.inputs import check_sample_weights, encode_targets
+from fastklr._fitting.fit import STOP_REASONS, Fit
+from fastklr._fitting.limits import Limits
+from fastklr._models.model import Link, Model
+from fastklr._tuning import scorers
+from fastklr._tuning.dataset import Dataset, Split, stratified_splits
+from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting
+from fastklr._tuning.metrics import Metric
+from fastklr._tuning.results import search_attributes
+from fastklr._tuning.scoreboard import Scoreboard, portion
+from fastklr._tuning.search import SEARCH_SHARE, Found, search
+
+_DEFAULT_FOLDS = 5
+MAX_GRID_VALUES = 10_000
+
+
+class SearchEstimator(Estimator):
+    """Comes before the tuned class among the bases, whose predictions and attributes it takes."""
+
+    _tuned_class: ClassVar[type[Classifier]]
+    _default_scoring: ClassVar[str]
+    _setting_name: ClassVar[str] = ""
+
+    Cs: int | float | ArrayLike | None
+    cv: Any
+    scoring: str | scorers.Scorer | None
+    refit: bool
+    class_weight: dict[Any, float] | str | None
+
+    best_params_: dict[str, Any]
+
+    def fit(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Search, then fit the best point on all rows. A failure leaves an earlier fit as it was.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            Training rows; for ``kernel="precomputed"``, their kernel matrix.
+        y : array-like of shape (n_samples,)
+            Class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights for the fits and for the scores.
+        groups : array-like of shape (n_samples,), default=None
+            For splitters such as ``GroupKFold``.
+
+        Returns
+        -------
+        self
+        """
+        return self._refit(X, y, sample_weight, groups=groups, given_X=X)
+
+    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the score by ``scoring`` or, if that is None, the accuracy."""
+        if self.scoring is None:
+            return float(super().score(X, y, sample_weight))
+        scorer = get_scorer(self.scoring)
+        return scorers.call_scorer(scorer, self.best_estimator_, X, y, sample_weight)
+
+    @property
+    def best_estimator_(self) -> Classifier:
+        """The fitted model, as an estimator of the tuned class."""
+        model = self._fitted()
+        estimator = self._candidate(**self.best_params_)
+        state = {name: value for name, value in self.__dict__.items() if name.endswith("_")}
+        estimator.__dict__.update(state, _model=model)
+        return estimator
+
+    def _family(self) -> Family:
+        raise NotImplementedError
+
+    def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting] | None:
+        """The values to try beside C; None to search for them."""
+        return [None]
+
+    def _candidate(self, **parameters: Any) -> Classifier:
+        estimator = self._tuned_class()
+        shared = {
+            name: self.__dict__[name] for name in estimator.get_params() if name in self.__dict__
+        }
+        estimator.set_params(**shared | {"verbose": False} | parameters)
+        return estimator
+
+    def _fit(
+        self,
+        X: Rows,
+        y: Any,
+        sample_weight: ArrayLike | None,
+        limits: Limits,
+        groups: ArrayLike | None = None,
+        given_X: Rows = None,
+    ) -> Fit:
+        data = self._dataset(X, y, sample_weight)
+        Cs, settings = self._checked_Cs(), self._settings(data, limits)
+        # Scorers that get real estimators also get the caller's data frame.
+        rows = given_X if hasattr(given_X, "columns") and not issparse(X) else X
+        family, metric = self._judge(data, rows, y, weighted=sample_weight is not None)
+        found = search(family, data, self._splits(data, groups), [metric], limits, Cs, settings)
+        self._warn_of_gaps(found, whole_grid=Cs is not None)
+        fit = self._final_fit(found, portion(limits, SEARCH_SHARE, 1))
+        attributes = search_attributes(found.board, found.best, self._setting_name)
+        stop = fit.stop if found.board.is_complete else _core.Stop.time_limit
+        return Fit(fit.model, stop, attributes | fit.attributes)
+
+    def _final_fit(self, found: Found, limits: Limits) -> Fit:
+        if not self.refit:
+            return Fit(Model(NO_FUNCTION, Link.LARGEST), _core.Stop.converged, {})
+        return self._family().fit(found.board.data, found.best, limits)
+
+    def _adopt(self, fit: Fit) -> None:
+        super()._adopt(fit)
+        if fit.model.function is NO_FUNCTION:
+            del self._model
+
+    def _dataset(self, X: Rows, y: Any, sample_weight: ArrayLike | None) -> Dataset:
+        plain = encode_targets(y, row_count(X), None, None)
+        weights = check_sample_weights(sample_weight, row_count(X))
+        class_weights = None
+        if self.class_weight != "balanced":
+            y = plain.classes[plain.labels]
+            weighted = encode_targets(y, row_count(X), None, self.class_weight)
+            class_weights = np.zeros(len(plain.classes))
+            class_weights[np.searchsorted(plain.classes, weighted.classes)] = weighted.class_weights
+        data = Dataset(X, plain.classes, plain.labels, weights, class_weights)
+        data.targets()  # refuses weights that leave one class
+        return data
+
+    def _checked_Cs(self) -> list[float] | None:
+        if self.Cs is None:
+            return None
+        if is_count(self.Cs):
+            return list(np.logspace(-4, 4, self.Cs).tolist())  # type: ignore[arg-type]
+        values = as_list(self.Cs)
+        if not (values and all(is_number(C) and C > 0 for C in values)):
+            raise self._bad_parameter("Cs", "None, a count of values, or positive numbers")
+        return [float(C) for C in values]
+
+    def _judge(self, data: Dataset, X: Rows, y: Any, weighted: bool) -> tuple[Family, Metric]:
+        """The cheapest fits that give the scorer all that it may look at."""
+        scoring = self._default_scoring if self.scoring is None else self.scoring
+        if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
+            expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
+            raise self._bad_parameter("scoring", expected)
+        scorer, family = get_scorer(scoring), self._family()
+        if not scorers.sees_only_predictions(scorer):
+            y = y if hasattr(y, "iloc") and y.ndim == 1 else data.classes[data.labels]
+            weights = data.weights if weighted else None
+            real = scorers.EstimatorFamily(
+                family, self._candidate(), self._setting_name, scorer, X, y, weights
+            )
+            return real, real.score
+        if not (family.gives_probabilities and family.for_ranking() is family):
+            if not scorers.needs_probabilities(scorer):
+                family = family.for_ranking()
+            elif not family.gives_probabilities:
+                remedy = " Set probability=True." if hasattr(self, "probability") else ""
+                raise ValueError(
+                    f"scoring={scoring!r} needs probabilities, which this "
+                    f"{type(self).__name__} does not give.{remedy}"
+                )
+        return family, scorers.prediction_metric(scoring, weighted)
+
+    def _splits(self, data: Dataset, groups: ArrayLike | None) -> list[Split]:
+        if self.cv is None and np.bincount(data.labels).max() < _DEFAULT_FOLDS and groups is None:
+            return stratified_splits(data, _DEFAULT_FOLDS)
+        y = data.classes[data.labels]
+        parts = check_cv(self.cv, y, classifier=True).split(data.X, y, groups)
+        rows = np.arange(len(y))
+        try:  # this also resolves masks and negative indices
+            splits = [Split(*(rows[part] if len(part) else rows[:0] for part in p)) for p in parts]
+        except IndexError as error:
+            raise ValueError(f"cv gave a split that does not fit X: {error}") from error
+        if not splits:
+            raise ValueError("cv gave no splits. Was it an iterator that has been used up?")
+        return splits
+
+    def _warn_of_gaps(self, found: Found, whole_grid: bool) -> None:
+        board = found.board
+        if board.errors and whole_grid:
+            _warn(f"Some fits failed, so their points have no score: {board.errors[0]}")
+        if board.is_complete and math.isnan(board.mean(found.best)):
+            _warn("No split could be scored, so the choice of parameters is a guess.")
+        elif len(board.usable) < len(board.splits):
+            _warn(
+                f"{len(board.splits) - len(board.usable)} of {len(board.splits)} splits were left "
+                "out: they have one class to train on, or nothing that the scorer can score."
+            )
+        for stop in _stops(board, board.cells if whole_grid else [found.best]):
+            message = f"Some fits of the search did not converge: {STOP_REASONS[stop]}."
+            _warn(message, ConvergenceWarning)
+
+    def _bad_parameter(self, name: str, expected: str) -> ValueError:
+        return ValueError(
+            f"The {name!r} parameter of {type(self).__name__} must be {expected}. "
+            f"Got {getattr(self, name)!r} instead."
+        )
+
+
+def _stops(board: Scoreboard, points: Iterable[Point]) -> set[_core.Stop]:
+    stops = {cell.stop for point in points for cell in board.cells[point].values()}
+    return stops - {_core.Stop.converged}
+
+
+def _warn(message: str, category: type[Warning] = FitFailedWarning) -> None:
+    warnings.warn(message, category, stacklevel=6)
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def is_count(value: Any) -> bool:
+    return is_number(value) and isinstance(value, Integral) and 0 < int(value) <= MAX_GRID_VALUES
+
+
+def as_list(values: Any) -> list[Any]:
+    """A grid's values. A lone value makes a list too, but for an integer, which is a count."""
+    if isinstance(values, Integral):
+        return []
+    return list(np.atleast_1d(np.asarray(values, dtype=object)))

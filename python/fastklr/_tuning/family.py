@@ -1,0 +1,122 @@
+"""What the search needs to know about a kind of model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._arrays import Floats, take_rows
+from fastklr._fitting.fit import Fit
+from fastklr._fitting.limits import Limits
+from fastklr._models.linear import LinearFunction
+from fastklr._models.model import Model
+from fastklr._tuning.dataset import Dataset, Split
+
+Setting: TypeAlias = float | str | None
+"""The parameter beside C: gamma or its rule, the L1 ratio, or None if there is none."""
+
+NO_FUNCTION = LinearFunction(0, None, np.empty((0, 0)), np.empty(0))
+
+
+class Point(NamedTuple):
+    C: float
+    setting: Setting
+
+    def parameters(self, setting_name: str) -> dict[str, Any]:
+        return {"C": self.C} | ({} if self.setting is None else {setting_name: self.setting})
+
+
+class Scales(NamedTuple):
+    """Where an automatic search begins: the coarse grid, whose steps are factors of 4."""
+
+    Cs: list[float]
+    settings: list[Any]
+    """The search keeps a lone value fixed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """One fit's verdict on its held-out rows."""
+
+    model: Model
+    """It turns decisions into predictions; its function may be `NO_FUNCTION`."""
+    decisions: Floats
+    stop: _core.Stop
+    steps: int = 0
+    estimator: Any = None
+    """For a scorer that needs one."""
+
+
+Column: TypeAlias = list[Outcome | ValueError]
+"""For one C, each split's outcome, or why it has none."""
+
+
+class Family:
+    """A model with all its parameters but those of a `Point`."""
+
+    gives_probabilities = True
+    narrows_on_samples = False
+    """Whether large data is searched on samples first."""
+    largest_sample: float = math.inf
+    is_thread_safe = True
+    keeps_models = False
+    """Whether the scoreboard keeps each fit's model."""
+
+    def for_ranking(self) -> "Family":
+        """A cheaper family that ranks points as well, if only predictions are scored."""
+        return self
+
+    def scales(self, data: Dataset, limits: Limits) -> Scales:
+        raise NotImplementedError
+
+    def fit(self, data: Dataset, point: Point, limits: Limits) -> Fit:
+        """Fit on all rows."""
+        raise NotImplementedError
+
+    def path(
+        self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
+    ) -> Iterator[Outcome]:
+        """Fit one split for each of the increasing `Cs`."""
+        raise NotImplementedError
+
+    def splits_per_piece(self, data: Dataset, setting: Setting) -> int:
+        """How many splits `columns` should be given at once, to share work between them."""
+        return 1
+
+    def columns(
+        self, data: Dataset, splits: list[Split], setting: Setting, Cs: list[float], limits: Limits
+    ) -> Iterator[Column]:
+        """Fit all splits for one C after the other. A path that fails stays failed."""
+        report = limits.progress
+        if report is not None:  # one fit's progress says little about the whole
+            limits = replace(limits, progress=lambda _: report(0.0))
+        paths = [self.path(data, split, setting, Cs, limits) for split in splits]
+        errors: dict[int, ValueError] = {}
+
+        def advance(number: int) -> Outcome | ValueError:
+            try:
+                return errors.get(number) or next(paths[number])
+            except ValueError as error:
+                errors[number] = error
+                return error
+
+        for _ in Cs:
+            yield [advance(number) for number in range(len(paths))]
+
+
+def held_out_outcome(fit: Fit, data: Dataset, split: Split, limits: Limits) -> Outcome:
+    run = _core.Run(limits.threads, math.inf, limits.progress)
+    decisions = fit.model.decisions(take_rows(data.X, split.test), run)
+    return Outcome(replace(fit.model, function=NO_FUNCTION), decisions, fit.stop)
+
+
+def powers_of_four(unit: float, first: int, last: int) -> list[float]:
+    return [unit * 4.0**power for power in range(first, last + 1)]
+
+
+def nearest_power_of_two(value: float) -> float:
+    """Rounding keeps a grid readable, and the same whatever the last digits of `value` are."""
+    return 2.0 ** round(math.log2(value)) if 0 < value < math.inf else 1.0

@@ -1,0 +1,240 @@
+"""The kernel models with a built-in search for C and gamma."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastklr._estimators.kernel_base import KernelEstimator
+from fastklr._estimators.klr import KernelLogisticRegression
+from fastklr._estimators.svc import SVC
+from fastklr._fitting.kernel_setup import KernelChoice
+from fastklr._fitting.klr import KlrForm
+from fastklr._fitting.limits import Limits
+from fastklr._tuning.base import SearchEstimator, as_list, is_count, is_number
+from fastklr._tuning.dataset import Dataset
+from fastklr._tuning.family import Family, Setting
+from fastklr._tuning.kernel_families import KlrFamily, SvcFamily, has_gamma
+from fastklr._tuning.scorers import Scorer
+
+_GAMMA_RULES = ("scale", "auto", "variance")
+
+
+class _KernelSearch(SearchEstimator, KernelEstimator):
+    _setting_name = "gamma"
+
+    gammas: int | float | str | ArrayLike | None
+
+    @property
+    def gamma_(self) -> float:
+        """The best value of gamma."""
+        if "_model" not in self.__dict__ and "best_params_" in self.__dict__:
+            return self.best_params_.get("gamma", 0.0)  # type: ignore[no-any-return]
+        return super().gamma_
+
+    def _kernel_choice(self) -> KernelChoice:
+        return KernelChoice(self.kernel, 1.0, self.degree, self.coef0)
+
+    def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting] | None:
+        if self.gammas is None:
+            return None if has_gamma(self._kernel_choice()) else [None]
+        values = as_list(self.gammas)
+        if is_count(self.gammas):
+            coarse = self._family().scales(data, limits).settings
+            edges = np.geomspace(coarse[0] or 1, coarse[-1] or 1, 2 * self.gammas + 1)  # type: ignore[operator]
+            values = edges[1::2].tolist()
+        if not (values and all(map(_is_gamma, values))):
+            expected = f"None, a count of values, or numbers from 0 and names from {_GAMMA_RULES}"
+            raise self._bad_parameter("gammas", expected)
+        if not has_gamma(self._kernel_choice()):
+            return [None]
+        return [str(gamma) if isinstance(gamma, str) else float(gamma) for gamma in values]
+
+
+def _is_gamma(value: Any) -> bool:
+    if isinstance(value, str):
+        return value in _GAMMA_RULES
+    return is_number(value) and 0 <= value < math.inf
+
+
+class KernelLogisticRegressionCV(_KernelSearch, KernelLogisticRegression):
+    """Kernel logistic regression that chooses C and gamma by cross-validation.
+
+    Parameters
+    ----------
+    Cs : array-like, int or None, default=None
+        The values of C to score. None searches for them: from a coarse grid that suits the data
+        to a fine one, growing it where the best point is on its edge. An integer gives that many
+        values from 1e-4 to 1e4.
+    gammas : array-like, int or None, default=None
+        Likewise; the rules "variance", "scale" and "auto" are resolved on each training part. An
+        integer gives that many values around the data's own scale.
+    cv : int, splitter, iterable of (train, test) or "loo", default=None
+        None is five stratified folds. "loo" is leave-one-out, approximated from one fit for each
+        point and scored on all rows together.
+    scoring : str or callable, default=None
+        Any scikit-learn scorer. None is ``"neg_log_loss"``.
+    refit : bool, default=True
+        Whether to fit the best point on all rows, without which there is no model.
+    max_time : float, default=None
+        The limit in seconds for the search and the final fit together.
+    kernel, degree, coef0, fit_intercept, n_components, tol, class_weight, cache_size, max_iter, \
+n_jobs, verbose, random_state
+        As in `KernelLogisticRegression`.
+
+    Attributes
+    ----------
+    C_, gamma_ : float
+        The best point.
+    best_score_ : float
+        Its mean score on the held-out rows.
+    cv_results_ : dict
+        A row for each point, with the columns of ``GridSearchCV``; ``pandas.DataFrame`` takes it.
+    best_params_, best_index_, best_estimator_, n_splits_
+        As in ``GridSearchCV``.
+    Cs_ : ndarray
+        The values of C that were scored.
+    n_rows_searched_ : int
+        The rows that ``cv_results_`` rests on. An automatic search of large data uses a sample.
+
+    Notes
+    -----
+    It also has all attributes of `KernelLogisticRegression`, from the final fit.
+    """
+
+    _tuned_class = KernelLogisticRegression
+    _default_scoring = "neg_log_loss"
+
+    def __init__(
+        self,
+        Cs: int | float | ArrayLike | None = None,
+        gammas: int | float | str | ArrayLike | None = None,
+        *,
+        cv: Any = None,
+        scoring: str | Scorer | None = None,
+        refit: bool = True,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        fit_intercept: bool = True,
+        n_components: int | None = None,
+        tol: float = 1e-6,
+        class_weight: dict[Any, float] | str | None = None,
+        cache_size: float | str = "auto",
+        max_iter: int | None = 200,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.fit_intercept = fit_intercept
+        self.n_components = n_components
+        self.tol = tol
+        self.class_weight = class_weight
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def _family(self) -> Family:
+        form = KlrForm(bool(self.fit_intercept), self.n_components)
+        return KlrFamily(self._kernel_choice(), form)
+
+    def _checked_Cs(self) -> list[float] | None:
+        Cs = super()._checked_Cs()
+        if Cs and math.inf in Cs:
+            raise self._bad_parameter("Cs", "finite")
+        return Cs
+
+
+class SVCCV(_KernelSearch, SVC):
+    """A support vector classifier that chooses C and gamma by cross-validation.
+
+    Parameters
+    ----------
+    Cs, gammas, refit, max_time
+        As in `KernelLogisticRegressionCV`.
+    cv : int, splitter or iterable of (train, test), default=None
+        None is five stratified folds.
+    scoring : str or callable, default=None
+        Any scikit-learn scorer. None is ``"accuracy"``.
+    probability : bool, default=False
+        Calibrate the winner with Platt's model. The search scores plain SVMs, unless the scorer
+        needs probabilities.
+    kernel, degree, coef0, shrinking, tol, cache_size, class_weight, verbose, max_iter, \
+decision_function_shape, break_ties, random_state, n_jobs
+        As in `SVC`.
+
+    Attributes
+    ----------
+    C_, gamma_, best_score_, cv_results_, best_params_, best_index_, best_estimator_, n_splits_, \
+Cs_, n_rows_searched_
+        As in `KernelLogisticRegressionCV`.
+
+    Notes
+    -----
+    It also has all attributes of `SVC`, from the final fit.
+    """
+
+    _tuned_class = SVC
+    _default_scoring = "accuracy"
+
+    def __init__(
+        self,
+        Cs: int | float | ArrayLike | None = None,
+        gammas: int | float | str | ArrayLike | None = None,
+        *,
+        cv: Any = None,
+        scoring: str | Scorer | None = None,
+        refit: bool = True,
+        kernel: str | Callable[[Any, Any], Any] = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int | None = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: int | np.random.RandomState | None = None,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+
+    def _family(self) -> Family:
+        return SvcFamily(self._kernel_choice(), bool(self.probability))

@@ -1,0 +1,65 @@
+"""The linear models, as the search sees them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import cast
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._arrays import core_matrix
+from fastklr._fitting.fit import Fit
+from fastklr._fitting.limits import Limits
+from fastklr._fitting.linear import LinearObjective, fit_linear
+from fastklr._fitting.training_set import TrainingSet
+from fastklr._models.linear import LinearFunction
+from fastklr._tuning.dataset import Dataset, Split
+from fastklr._tuning.family import (
+    Family,
+    Outcome,
+    Point,
+    Scales,
+    Setting,
+    held_out_outcome,
+    nearest_power_of_two,
+    powers_of_four,
+)
+
+
+@dataclass(frozen=True)
+class LinearFamily(Family):
+    """A point's setting, if it has one, is the L1 ratio."""
+
+    objective: LinearObjective
+    keeps_models: bool = False
+
+    @property
+    def gives_probabilities(self) -> bool:  # type: ignore[override]
+        return self.objective.loss.startswith("logistic")
+
+    def scales(self, data: Dataset, limits: Limits) -> Scales:
+        """The unit of C is 1 / the rows' mean squared distance from their centre."""
+        matrix, run = core_matrix(data.X), _core.Run(limits.threads)
+        training = TrainingSet.of_features(matrix, data.targets(), run)
+        variance, _ = _core.spread(matrix, training.rows, training.sample_weights, run)
+        unit = nearest_power_of_two(1 / (variance * float(training.weights.mean()) or 1.0))
+        first = -1 if self.gives_probabilities else -2
+        return Scales(powers_of_four(unit, first, first + 4), [None])
+
+    def fit(self, data: Dataset, point: Point, limits: Limits) -> Fit:
+        return fit_linear(data.X, data.targets(), self._objective_at(point), limits)
+
+    def path(
+        self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
+    ) -> Iterator[Outcome]:
+        targets, start = data.targets(split.train), None
+        for C in Cs:
+            fit = fit_linear(data.X, targets, self._objective_at(Point(C, setting)), limits, start)
+            start = cast(LinearFunction, fit.model.function)
+            outcome = held_out_outcome(fit, data, split, limits)
+            model = fit.model if self.keeps_models else outcome.model
+            yield replace(outcome, model=model, steps=int(np.max(fit.attributes["n_iter_"])))
+
+    def _objective_at(self, point: Point) -> LinearObjective:
+        ratio = self.objective.l1_ratio if point.setting is None else float(point.setting)
+        return replace(self.objective, C=point.C, l1_ratio=ratio)

@@ -1,0 +1,40 @@
+"""A finished search, in the form of scikit-learn's ``cv_results_``."""
+
+from typing import Any
+
+import numpy as np
+
+from fastklr._tuning.family import Point
+from fastklr._tuning.scoreboard import Scoreboard
+
+
+def search_attributes(board: Scoreboard, best: Point, setting_name: str) -> dict[str, Any]:
+    points = list(board.cells)
+    parameters = [point.parameters(setting_name) for point in points]
+    scores = np.array([board.split_scores(point) for point in points])
+    means = np.array([board.mean(point) for point in points])
+    seconds = [[cell.seconds for cell in board.cells[point].values()] for point in points]
+    ranked = np.nan_to_num(means, nan=-np.inf)
+    table: dict[str, Any] = {
+        "mean_fit_time": np.array([np.mean(times) if times else np.nan for times in seconds]),
+        **{f"param_{name}": _column([p[name] for p in parameters]) for name in parameters[0]},
+        "params": parameters,
+        **{f"split{number}_test_score": column for number, column in enumerate(scores.T)},
+        "mean_test_score": means,
+        "std_test_score": scores[:, board.usable].std(axis=1) if board.usable else means,
+        "rank_test_score": 1 + np.searchsorted(np.sort(-ranked), -ranked).astype(np.int32),
+    }
+    return {
+        "cv_results_": table,
+        "best_index_": points.index(best),
+        "best_params_": best.parameters(setting_name),
+        "best_score_": board.mean(best),
+        "n_splits_": len(board.splits),
+        "n_rows_searched_": board.rows,
+        "C_": best.C,
+        "Cs_": np.array(list(dict.fromkeys(point.C for point in points))),
+    }
+
+
+def _column(values: list[Any]) -> np.ndarray[Any, Any]:
+    return np.array(values, float if all(isinstance(v, float) for v in values) else object)

@@ -1,0 +1,179 @@
+"""Scoring points by cross-validation, and remembering the scores."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._arrays import Floats
+from fastklr._fitting.limits import Limits
+from fastklr._models.model import Model
+from fastklr._tuning.dataset import Dataset, Split
+from fastklr._tuning.family import Column, Family, Outcome, Point, Setting
+from fastklr._tuning.metrics import Metric
+from fastklr._tuning.workers import run_pieces
+
+_MOST_ROWS_SIDE_BY_SIDE = 30_000
+"""Larger kernel problems keep all threads busy one at a time, and need the whole cache."""
+
+
+class Cell(NamedTuple):
+    """What is kept of one fit."""
+
+    scores: tuple[float, ...]
+    stop: _core.Stop
+    steps: int
+    seconds: float
+    model: Model | None
+
+
+@dataclass(frozen=True)
+class _Paths:
+    """Some splits, with one setting and increasing values of C."""
+
+    family: Family
+    data: Dataset
+    splits: list[Split]
+    setting: Setting
+    Cs: list[float]
+    metrics: list[Metric]
+
+    @property
+    def rows(self) -> int:
+        return max(len(train) + len(test) for train, test in self.splits)
+
+    def compute(self, limits: Limits) -> Iterator[tuple[Column, float]]:
+        columns = self.family.columns(self.data, self.splits, self.setting, self.Cs, limits)
+        for done in range(1, len(self.Cs) + 1):
+            start = time.monotonic()
+            if start >= limits.deadline:
+                return
+            column = next(columns)
+            yield column, (time.monotonic() - start) / len(column)
+            if limits.progress is not None:
+                limits.progress(done / len(self.Cs))
+
+    def finish(self, computed: Iterator[tuple[Column, float]]) -> list[list[Cell | ValueError]]:
+        return [
+            [self._cell(*pair, seconds) for pair in zip(self.splits, column, strict=True)]
+            for column, seconds in computed
+        ]
+
+    def _cell(
+        self, split: Split, outcome: Outcome | ValueError, seconds: float
+    ) -> Cell | ValueError:
+        if isinstance(outcome, ValueError):
+            return outcome
+        try:
+            scores = tuple(metric(self.data, split, outcome) for metric in self.metrics)
+        except ValueError as error:
+            return error
+        kept = outcome.model if self.family.keeps_models else None
+        return Cell(scores, outcome.stop, outcome.steps, seconds, kept)
+
+
+@dataclass(eq=False)
+class Scoreboard:
+    """The first metric ranks the points."""
+
+    family: Family
+    data: Dataset
+    splits: list[Split]
+    metrics: list[Metric]
+    cells: dict[Point, dict[int, Cell]] = field(default_factory=dict)
+    """In the order of asking, by split. Fits that failed or ran out of time are absent."""
+    errors: list[ValueError] = field(default_factory=list)
+    is_complete: bool = True
+    """False once the deadline has cost a fit."""
+
+    def __post_init__(self) -> None:
+        self.usable = [n for n, split in enumerate(self.splits) if self._is_usable(split)]
+        self.rows = len(self.data.rows_in(self.splits))
+
+    def _is_usable(self, split: Split) -> bool:
+        """Whether it has two classes to learn, and a row to score."""
+        try:
+            self.data.targets(split.train)
+        except ValueError:
+            return False
+        return bool(self.data.weights[split.test].any())
+
+    def score(self, points: Iterable[Point], limits: Limits) -> None:
+        """Cross-validate those of the points that are new."""
+        paths: dict[Setting, list[float]] = {}
+        for point in points:
+            if point not in self.cells:
+                self.cells[point] = {}
+                paths.setdefault(point.setting, []).append(point.C)
+        groups = [(s, group) for s in paths for group in self._groups(s, limits.deadline)]
+        pieces = [
+            _Paths(
+                self.family,
+                self.data,
+                [self.splits[number] for number in group],
+                setting,
+                sorted(paths[setting]),
+                self.metrics,
+            )
+            for setting, group in groups
+        ]
+        results = run_pieces(pieces, limits, self._workers(limits)) if pieces else []
+        for (setting, group), piece, columns in zip(groups, pieces, results, strict=True):
+            self.is_complete &= len(columns) == len(piece.Cs)
+            for C, column in zip(piece.Cs, columns, strict=False):
+                for number, cell in zip(group, column, strict=True):
+                    self._record(Point(C, setting), number, cell)
+        self.usable = [number for number in self.usable if not self._defies_scorer(number)]
+
+    def _defies_scorer(self, split: int) -> bool:
+        """As one held-out class defies ROC AUC."""
+        scores = [cells[split].scores[0] for cells in self.cells.values() if split in cells]
+        return bool(scores) and all(map(math.isnan, scores))
+
+    def _groups(self, setting: Setting, deadline: float) -> list[list[int]]:
+        size = self.family.splits_per_piece(self.data, setting)
+        if deadline < math.inf:  # a point counts only once all its splits are done
+            size = max(size, 10)
+        return [self.usable[first : first + size] for first in range(0, len(self.usable), size)]
+
+    def _workers(self, limits: Limits) -> int:
+        too_large = self.family.narrows_on_samples and self.rows > _MOST_ROWS_SIDE_BY_SIDE
+        return 1 if too_large or not self.family.is_thread_safe else limits.threads
+
+    def _record(self, point: Point, split: int, cell: Cell | ValueError) -> None:
+        if isinstance(cell, ValueError):
+            self.errors.append(cell)
+        elif cell.stop == _core.Stop.time_limit:
+            self.is_complete = False
+        else:
+            self.cells[point][split] = cell
+
+    def split_scores(self, point: Point, metric: int = 0) -> Floats:
+        """A score per split; NaN where there is none."""
+        scores = np.full(len(self.splits), np.nan)
+        for split, cell in self.cells[point].items():
+            scores[split] = cell.scores[metric]
+        return scores
+
+    def mean(self, point: Point, metric: int = 0) -> float:
+        """Over the usable splits; NaN unless they all have a score."""
+        if not self.usable:
+            return math.nan
+        return float(self.split_scores(point, metric)[self.usable].mean())
+
+    def best(self) -> Point | None:
+        """The first point with the highest score."""
+        scored = [point for point in self.cells if not math.isnan(self.mean(point))]
+        return max(scored, key=self.mean, default=None)
+
+
+def portion(limits: Limits, start: float, end: float) -> Limits:
+    """For work that covers this part of the progress."""
+    report = limits.progress
+    if report is None:
+        return limits
+    return replace(limits, progress=lambda fraction: report(start + fraction * (end - start)))

@@ -1,0 +1,172 @@
+"""scikit-learn's scorers as the search's metrics."""
+
+import copy
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import get_scorer
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+
+from fastklr import _core
+from fastklr._arrays import Floats, Integers, Rows, take_rows
+from fastklr._fitting.limits import Limits
+from fastklr._models.model import Link, Model
+from fastklr._tuning.dataset import Dataset, Split
+from fastklr._tuning.family import NO_FUNCTION, Family, Outcome, Point, Scales, Setting
+from fastklr._tuning.metrics import Metric, accuracy, log_probabilities, negative_log_loss
+
+Scorer = Callable[..., float]
+
+_OWN_METRICS: dict[str, Metric] = {"accuracy": accuracy, "neg_log_loss": negative_log_loss}
+
+
+def sees_only_predictions(scorer: Scorer) -> bool:
+    """Whether it came from `make_scorer`. Any other callable may do anything with the estimator."""
+    return type(scorer) is type(get_scorer("accuracy"))
+
+
+def needs_probabilities(scorer: Scorer) -> bool:
+    """Try such a scorer on a classifier that has none."""
+    labels = np.arange(2)
+    data = Dataset(None, labels, labels, np.ones(2), None)
+    outcome = Outcome(Model(NO_FUNCTION, Link.LARGEST, labels), labels - 0.5, _core.Stop.converged)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            scorer(_Replay(data, outcome), labels, labels)
+        except Exception as error:  # the user's metric may refuse these made-up labels
+            return isinstance(error, AttributeError) and "predict_" in str(error)
+    return False
+
+
+def prediction_metric(scoring: str | Scorer, weighted: bool) -> Metric:
+    if isinstance(scoring, str) and scoring in _OWN_METRICS:
+        return _OWN_METRICS[scoring]
+    return _ReplayMetric(get_scorer(scoring), weighted)
+
+
+def call_scorer(scorer: Scorer, estimator: Any, X: Rows, y: Any, weights: Any) -> float:
+    if weights is None:
+        return float(scorer(estimator, X, y))
+    if "sample_weight" in signature(scorer).parameters:
+        try:
+            return float(scorer(estimator, X, y, sample_weight=weights))
+        except TypeError as error:  # `make_scorer` passes them on to a metric that may take none
+            if "sample_weight" not in str(error):
+                raise
+    warnings.warn("The scorer takes no sample_weight, so all rows count alike.", stacklevel=1)
+    return float(scorer(estimator, X, y))
+
+
+class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Answers for a fold's model on its held-out rows, whatever X it is given."""
+
+    def __init__(self, data: Dataset, outcome: Outcome) -> None:
+        self.data = data
+        self.outcome = outcome
+        self.classes_ = data.classes
+
+    def __repr__(self) -> str:
+        return "a fold's model"
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        return self.outcome.model.predictions(self.outcome.decisions)
+
+    def decision_function(self, X: Rows) -> Floats:
+        known, decisions = self.outcome.model.classes, self.outcome.decisions
+        if len(known) == len(self.classes_):
+            return decisions
+        padded = np.full((len(decisions), len(self.classes_)), -1 - np.abs(decisions).max())
+        columns = decisions if decisions.ndim == 2 else np.column_stack([-decisions, decisions])
+        padded[:, np.searchsorted(self.classes_, known)] = columns
+        return padded
+
+    @available_if(lambda self: self.outcome.model.has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Rows) -> Floats:
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    @available_if(lambda self: self.outcome.model.has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Rows) -> Floats:
+        return log_probabilities(self.data, self.outcome)
+
+
+@dataclass(frozen=True)
+class _ReplayMetric:
+    scorer: Scorer
+    weighted: bool
+
+    def __call__(self, data: Dataset, split: Split, outcome: Outcome) -> float:
+        y = data.classes[data.labels[split.test]]
+        weights = data.weights[split.test] if self.weighted else None
+        return call_scorer(self.scorer, _Replay(data, outcome), split.test, y, weights)
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorFamily(Family):
+    """Fits real estimators on the caller's own X and y, for scorers that may look into them."""
+
+    inner: Family
+    template: Any
+    setting_name: str
+    scorer: Scorer
+    X: Rows
+    y: Any
+    weights: Floats | None
+
+    is_thread_safe = False
+
+    @property
+    def narrows_on_samples(self) -> bool:  # type: ignore[override]
+        return self.inner.narrows_on_samples
+
+    def scales(self, data: Dataset, limits: Limits) -> Scales:
+        return self.inner.scales(data, limits)
+
+    def path(
+        self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
+    ) -> Iterator[Outcome]:
+        estimator = clone(self.template)
+        given = estimator.get_params()
+        # A warm start would keep the components, which a fresh fit chooses anew for each C.
+        estimator.set_params(n_jobs=limits.threads, warm_start=not given.get("n_components"))
+        if "cache_size" in given:
+            estimator.set_params(cache_size=limits.cache_size)
+        part = self._part(split.train, split)
+        for C in Cs:
+            seconds = max(limits.deadline - time.monotonic(), 1e-9)
+            estimator.set_params(
+                **Point(C, setting).parameters(self.setting_name), max_time=seconds
+            )
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                estimator.fit(*part)
+            late = time.monotonic() >= limits.deadline
+            failure = _core.Stop.time_limit if late else _core.Stop.iteration_limit
+            yield Outcome(
+                estimator._model,
+                np.empty(0),
+                _core.Stop.converged if estimator.converged_ else failure,
+                int(np.max(estimator.n_iter_)),
+                copy.copy(estimator),
+            )
+
+    @property
+    def keeps_models(self) -> bool:  # type: ignore[override]
+        return self.inner.keeps_models
+
+    def score(self, data: Dataset, split: Split, outcome: Outcome) -> float:
+        """This family's metric."""
+        return call_scorer(self.scorer, outcome.estimator, *self._part(split.test, split))
+
+    def _part(self, rows: Integers, split: Split) -> tuple[Rows, Any, Floats | None]:
+        X = take_rows(self.X, rows)
+        if get_tags(self.template).input_tags.pairwise:
+            X = X.iloc[:, split.train] if hasattr(X, "iloc") else X[:, split.train]
+        return X, take_rows(self.y, rows), None if self.weights is None else self.weights[rows]

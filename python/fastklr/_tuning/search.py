@@ -1,0 +1,132 @@
+"""The search that all CV estimators share: a given grid, or one that goes from coarse to fine."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import count, product
+from typing import Any, NamedTuple
+
+from fastklr._fitting.limits import Limits
+from fastklr._tuning.dataset import Dataset, Split, thinned_splits
+from fastklr._tuning.family import Family, Point, Setting
+from fastklr._tuning.metrics import Metric
+from fastklr._tuning.scoreboard import Scoreboard, portion
+
+SEARCH_SHARE = 0.75
+"""Of the time limit and of the progress; the rest is the final fit's."""
+
+_REACH = 4.0**8  # how far a grid may grow beyond its coarse values
+_SMALLEST_GAIN = 1e-4  # for which it grows further
+_LARGEST_FIRST_SAMPLE = 3000
+_ROWS_ALWAYS_SEARCHED = 12_000
+
+
+class Found(NamedTuple):
+    board: Scoreboard
+    """Of the largest sample that was searched."""
+    best: Point
+    """If no point has a score, the middle of the grid."""
+
+
+@dataclass(frozen=True)
+class _Axis:
+    values: Sequence[Any]
+    is_fixed: bool
+
+    def around(self, value: Any, factor: float) -> Sequence[Any]:
+        if self.is_fixed:
+            return self.values
+        lowest, highest = self.values[0] / _REACH, self.values[-1] * _REACH
+        return [v for v in (value, value / factor, value * factor) if lowest <= v <= highest]
+
+
+def search(
+    family: Family,
+    data: Dataset,
+    splits: list[Split],
+    metrics: list[Metric],
+    limits: Limits,
+    Cs: Sequence[float] | None = None,
+    settings: Sequence[Setting] | None = None,
+) -> Found:
+    """Find the point with the best first metric. Values that are not given are searched for."""
+    now = time.monotonic()
+    limits = portion(limits, 0, SEARCH_SHARE)
+    limits = replace(limits, deadline=now + SEARCH_SHARE * (limits.deadline - now))
+    scales = (Cs, settings) if Cs and settings else family.scales(data, limits)
+    axes = (
+        _Axis(Cs or scales[0], Cs is not None),
+        _Axis(settings or scales[1], settings is not None or len(scales[1]) == 1),
+    )
+    grid = [Point(*values) for values in product(*(axis.values for axis in axes))]
+    board = Scoreboard(family, data, splits, metrics)
+    if all(axis.is_fixed for axis in axes):
+        board.score(grid, limits)
+    else:
+        board = _narrow(board, axes, grid, limits)
+    best = board.best()
+    if best is None and board.errors:
+        raise board.errors[0]
+    return Found(board, best or Point(*(axis.values[len(axis.values) // 2] for axis in axes)))
+
+
+def _narrow(
+    whole: Scoreboard, axes: tuple[_Axis, _Axis], coarse: list[Point], limits: Limits
+) -> Scoreboard:
+    """Score the coarse grid on the smallest sample, then climb on each larger one."""
+    sizes = _sample_sizes(whole.family, whole.rows)
+    last: Scoreboard | None = None
+    for stage, size in enumerate(sizes):
+        board = whole
+        if size < whole.rows:
+            splits = thinned_splits(whole.data, whole.splits, size, limits.seed)
+            board = Scoreboard(whole.family, whole.data, splits, whole.metrics)
+        share = portion(
+            limits, sum(sizes[:stage]) / sum(sizes), sum(sizes[: stage + 1]) / sum(sizes)
+        )
+        start = last.best() if last else None
+        if start is None:
+            board.score(coarse, portion(share, 0, 0.5))
+            _climb(board, axes, 4, portion(share, 0.5, 0.75))
+            share = portion(share, 0.75, 1)
+        _climb(board, axes, 2, share, start)
+        if last and start and board.best() is None:
+            last.is_complete = board.is_complete
+            return last
+        last = board
+        if not board.is_complete:
+            break
+    return board
+
+
+def _sample_sizes(family: Family, rows: int) -> list[int]:
+    """Increasing. A few dozen fits on a quarter of the rows cost about as much as one on all."""
+    if not family.narrows_on_samples:
+        return [rows]
+    sizes = [int(min(rows, max(rows // 4, _ROWS_ALWAYS_SEARCHED), family.largest_sample))]
+    while sizes[0] > _LARGEST_FIRST_SAMPLE:
+        sizes.insert(0, max(sizes[0] // 4, _LARGEST_FIRST_SAMPLE // 2))
+    return sizes
+
+
+def _climb(
+    board: Scoreboard,
+    axes: tuple[_Axis, _Axis],
+    factor: float,
+    limits: Limits,
+    start: Point | None = None,
+) -> None:
+    """Score the best point's neighbours, until it has them all or they gain next to nothing."""
+    centre = start or board.best()
+    for step in count():
+        if centre is None or not board.is_complete:
+            return
+        around = product(axes[0].around(centre.C, factor), axes[1].around(centre.setting, factor))
+        board.score(map(Point._make, around), portion(limits, 1 - 0.5**step, 1 - 0.5 ** (step + 1)))
+        best = board.best()
+        if best is None or best == centre:
+            return
+        if math.isclose(board.mean(best), board.mean(centre), abs_tol=_SMALLEST_GAIN):
+            return
+        centre = best

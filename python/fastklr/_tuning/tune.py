@@ -1,0 +1,65 @@
+"""Search, cross-validate and fit in one call, for the commands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fastklr._fitting.fit import Fit
+from fastklr._fitting.limits import Limits
+from fastklr._tuning.dataset import Dataset, stratified_splits
+from fastklr._tuning.family import Family, Setting
+from fastklr._tuning.metrics import Metric, accuracy, negative_log_loss
+from fastklr._tuning.scoreboard import Scoreboard, portion
+from fastklr._tuning.search import SEARCH_SHARE, search
+
+
+@dataclass(frozen=True)
+class Tuned:
+    fit: Fit
+    """On all rows."""
+    C: float
+    gamma: Setting
+    accuracy: float
+    """Out of fold, at the winning point; NaN if no point has a score."""
+    log_loss: float | None
+    """Likewise; None if the model gives no probabilities."""
+    folds: int
+    rows: int
+    """Those that were cross-validated: on large data, a sample."""
+    candidates: int
+    complete: bool
+    """False if the deadline cut the search short."""
+
+
+def tune(
+    family: Family,
+    data: Dataset,
+    limits: Limits,
+    Cs: Sequence[float] | None = None,
+    gammas: Sequence[Setting] | None = None,
+    folds: int = 5,
+) -> Tuned:
+    """Rank by log loss, or SVMs by accuracy. Values that are not given are searched for."""
+    data.targets()  # refuses a single class
+    splits = stratified_splits(data, folds, limits.seed)
+    ranked = family.for_ranking()
+    board, best = search(ranked, data, splits, _metrics(ranked), limits, Cs, gammas)
+    candidates, complete = len(board.cells), board.is_complete
+    fit = family.fit(data, best, portion(limits, SEARCH_SHARE, 0.9))
+    if ranked != family:
+        board = Scoreboard(family, data, board.splits, _metrics(family))
+        board.score([best], portion(limits, 0.9, 1))
+    scores = [board.mean(best, metric) for metric in range(len(board.metrics))]
+    return Tuned(
+        fit,
+        *best,
+        accuracy=scores[-1],
+        log_loss=-scores[0] if family.gives_probabilities else None,
+        folds=len(board.usable),
+        rows=board.rows,
+        candidates=candidates,
+        complete=complete and board.is_complete,
+    )
+
+
+def _metrics(family: Family) -> list[Metric]:
+    return [negative_log_loss, accuracy] if family.gives_probabilities else [accuracy]
