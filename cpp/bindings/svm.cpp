@@ -3,6 +3,7 @@
 #include "bindings/bindings.hpp"
 #include "svm/one_vs_one.hpp"
 #include "svm/pair_scores.hpp"
+#include "svm/single_function.hpp"
 
 namespace fastklr::bindings {
 namespace {
@@ -10,9 +11,15 @@ namespace {
 SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
                  const Array<double>& class_weights, const Array<double>& weights, double penalty,
                  const Array<std::uint64_t>& fold_keys, const Array<double>& start,
-                 double tolerance, size_t max_steps, size_t cache_bytes, const Run& run) {
-  const SvcProblem problem{copy(class_sizes), copy(class_weights), copy(weights),
-                           penalty,           copy(fold_keys),     copy(start)};
+                 double tolerance, size_t max_steps, size_t cache_bytes, const Run& run,
+                 double nu) {
+  const SvcProblem problem{copy(class_sizes),
+                           copy(class_weights),
+                           copy(weights),
+                           penalty,
+                           copy(fold_keys),
+                           copy(start),
+                           nu};
   const size_t rows = kernel.size();
   const std::vector<Index>& sizes = problem.class_sizes;
   require(sizes.size() >= 2 && std::ranges::min(sizes) > 0 &&
@@ -28,6 +35,32 @@ SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
   });
 }
 
+SingleFunction fit_regression(const KernelOperator& kernel, const Array<double>& values,
+                              const Array<double>& costs, double epsilon, double nu,
+                              bool estimate_noise, const Array<double>& start, double tolerance,
+                              size_t max_steps, size_t cache_bytes, const Run& run) {
+  const SvrProblem problem{copy(values), copy(costs), epsilon, nu, estimate_noise, copy(start)};
+  const size_t rows = kernel.size();
+  require(rows > 0 && problem.values.size() == rows && problem.costs.size() == rows, "values");
+  require(problem.start.empty() || problem.start.size() == rows, "start");
+  return run_released(run, [&](ThreadPool& pool) {
+    return fit_svr(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps}, cache_bytes,
+                   pool);
+  });
+}
+
+SingleFunction fit_boundary(const KernelOperator& kernel, const Array<double>& weights, double nu,
+                            const Array<double>& start, double tolerance, size_t max_steps,
+                            size_t cache_bytes, const Run& run) {
+  const OneClassProblem problem{copy(weights), nu, copy(start)};
+  require(kernel.size() > 0 && problem.weights.size() == kernel.size(), "weights");
+  require(problem.start.empty() || problem.start.size() == kernel.size(), "start");
+  return run_released(run, [&](ThreadPool& pool) {
+    return fit_one_class(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps},
+                         cache_bytes, pool);
+  });
+}
+
 /// The general problem by itself, for tests. Returns the coefficients, intercept and objective.
 py::tuple solve_general_dual(const KernelOperator& kernel, const Array<double>& target,
                              const Array<double>& lower, const Array<double>& upper,
@@ -37,7 +70,8 @@ py::tuple solve_general_dual(const KernelOperator& kernel, const Array<double>& 
   require(lower.size() == target.size() && upper.size() == target.size() &&
               start.size() == target.size(),
           "a value per variable");
-  require(problem.size() >= kernel.size(), "a variable per point");
+  require(problem.size() == kernel.size() || problem.size() == 2 * kernel.size(),
+          "one or two variables per point");
   const DualSolution solution = run_released(run, [&](ThreadPool& pool) {
     RowCache cache(kernel, index_range(kernel.size()), cache_bytes);
     DualState state = zero_state(cache, problem);
@@ -64,22 +98,23 @@ Array<double> combine_pairs(const Array<double>& scores, size_t classes, const R
   return out;
 }
 
-template <auto kMember>
-auto array_of(const SvcModel& model) {
-  return to_array(model.*kMember);
+template <class Owner, class T>
+auto array_of(std::vector<T> Owner::* member) {
+  return [member](const Owner& owner) { return to_array(owner.*member); };
 }
 
 }  // namespace
 
 void bind_svm(py::module_& module) {
   py::class_<SvcModel>(module, "SvcModel")
-      .def_property_readonly("coefficients", &array_of<&SvcModel::coefficients>)
-      .def_property_readonly("slacks", &array_of<&SvcModel::slacks>)
-      .def_property_readonly("at_bound", &array_of<&SvcModel::at_bound>)
-      .def_property_readonly("intercepts", &array_of<&SvcModel::intercepts>)
-      .def_property_readonly("squared_norms", &array_of<&SvcModel::squared_norms>)
-      .def_property_readonly("objectives", &array_of<&SvcModel::objectives>)
-      .def_property_readonly("steps", &array_of<&SvcModel::steps>)
+      .def_property_readonly("coefficients", array_of(&SvcModel::coefficients))
+      .def_property_readonly("slacks", array_of(&SvcModel::slacks))
+      .def_property_readonly("at_bound", array_of(&SvcModel::at_bound))
+      .def_property_readonly("intercepts", array_of(&SvcModel::intercepts))
+      .def_property_readonly("penalties", array_of(&SvcModel::penalties))
+      .def_property_readonly("squared_norms", array_of(&SvcModel::squared_norms))
+      .def_property_readonly("objectives", array_of(&SvcModel::objectives))
+      .def_property_readonly("steps", array_of(&SvcModel::steps))
       .def_property_readonly("stop",
                              [](const SvcModel& model) { return std::ranges::max(model.stops); })
       .def_property_readonly("sigmoids", [](const SvcModel& model) {
@@ -89,8 +124,24 @@ void bind_svm(py::module_& module) {
         return to_array(values);
       });
 
+  py::class_<SingleFunction>(module, "SingleFunction")
+      .def_property_readonly("coefficients", array_of(&SingleFunction::coefficients))
+      .def_property_readonly("scores", array_of(&SingleFunction::scores))
+      .def_readonly("intercept", &SingleFunction::intercept)
+      .def_readonly("objective", &SingleFunction::objective)
+      .def_readonly("steps", &SingleFunction::steps)
+      .def_readonly("stop", &SingleFunction::stop)
+      .def_readonly("epsilon", &SingleFunction::epsilon)
+      .def_readonly("noise", &SingleFunction::noise);
+
   module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"),
              py::arg("class_weights"), py::arg("weights"), py::arg("penalty"), py::arg("fold_keys"),
+             py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
+             py::arg("run"), py::arg("nu") = 0.0);
+  module.def("fit_svr", &fit_regression, py::arg("kernel"), py::arg("values"), py::arg("costs"),
+             py::arg("epsilon"), py::arg("nu"), py::arg("estimate_noise"), py::arg("start"),
+             py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));
+  module.def("fit_one_class", &fit_boundary, py::arg("kernel"), py::arg("weights"), py::arg("nu"),
              py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
              py::arg("run"));
   module.def("solve_dual", &solve_general_dual);

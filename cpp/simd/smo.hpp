@@ -2,6 +2,7 @@
 //
 // i is the variable that can rise with the largest gradient. Among those that can fall, j gains
 // most: (gᵢ - gⱼ)² / (Kᵢᵢ + Kⱼⱼ - 2Kᵢⱼ). A step is two vector passes over the set.
+// With two groups of variables, each step takes its pair from one, and the groups take turns.
 #pragma once
 
 #include <limits>
@@ -41,73 +42,151 @@ class ArgMax {
 };
 
 template <class T>
-SmoProgress run_smo(const WorkingSet<T>& set, double tolerance, size_t max_steps) {
-  constexpr T kBlocked = ArgMax<T>::kNone;
-  constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
-  const size_t size = set.kernel.rows;
-  const size_t width = (size + kPadding - 1) / kPadding * kPadding;
-  T* gradient = set.gradient;
-  T* diagonal = set.scratch;
-  T* rise_penalty = diagonal + width;  // 0 where the variable can rise, else -∞
-  T* fall_penalty = rise_penalty + width;
-  const auto row = [&](size_t i) { return set.kernel.values + i * set.kernel.stride; };
-  const auto mark = [&](size_t i) {
-    rise_penalty[i] = i < size && set.coefficients[i] < set.upper[i] ? T(0) : kBlocked;
-    fall_penalty[i] = i < size && set.coefficients[i] > set.lower[i] ? T(0) : kBlocked;
-  };
-  T flattest = sizeof(T) == 4 ? T(1e-30) : T(1e-280);  // stands in for curvature ≤ 0
-  for (size_t i = 0; i < width; ++i) {
-    diagonal[i] = i < size ? row(i)[i] : T(0);
-    if (diagonal[i] * kEpsilon * kEpsilon > flattest) flattest = diagonal[i] * kEpsilon * kEpsilon;
-    mark(i);
+class Smo {
+ public:
+  explicit Smo(const WorkingSet<T>& set)
+      : set_(set),
+        size_(set.kernel.rows),
+        split_(set.kernel.columns),
+        width_((size_ + kPadding - 1) / kPadding * kPadding),
+        diagonal_(set.scratch),
+        rise_penalty_(diagonal_ + width_),
+        fall_penalty_(rise_penalty_ + width_ + kPadding) {
+    for (size_t v = 0; v < 2 * (width_ + kPadding); ++v) rise_penalty_[v] = kBlocked;
+    for (size_t v = size_; v < width_; ++v) diagonal_[v] = T(0);
+    for (size_t v = 0; v < size_; ++v) {
+      diagonal_[v] = row(v)[v];
+      const T flat = diagonal_[v] * kEpsilon * kEpsilon;
+      if (flat > flattest_) flattest_ = flat;
+      mark(v);
+    }
   }
 
-  size_t i = 0;
-  size_t j = 0;
-  double step = 0;
-  for (size_t steps = 0;; ++steps) {
-    ArgMax<T> rising;
-    const Vec<T> factor(static_cast<T>(step));
-    const T* row_i = row(i);
-    const T* row_j = row(j);
-    for (size_t v = 0; v < width; v += kLanes<T>) {
+  SmoProgress run(double tolerance, size_t max_steps) {
+    const Group groups[] = {{0, (split_ + kPadding - 1) / kPadding * kPadding, 0},
+                            {split_ / kPadding * kPadding, width_, kPadding}};
+    const bool two_groups = split_ > 0 && split_ < size_;
+    size_t turn = split_ > 0 ? 0 : 1;
+    bool other_is_done = !two_groups;
+    T other_gain = -kBlocked;
+    for (size_t steps = 0;;) {
+      const Choice choice = choose(groups[turn]);
+      const bool done = !(choice.violation > tolerance && choice.gain > 0);
+      if ((done && other_is_done) || steps == max_steps) return {steps, choice.violation};
+      step_ = 0;
+      if (!done) {
+        take_step();
+        ++steps;
+      }
+      if (!two_groups) continue;
+      // A group that had little to gain waits, the longer the less it was.
+      other_gain *= 2;
+      other_is_done = done;
+      if (done || other_gain > choice.gain) {
+        turn = 1 - turn;
+        other_gain = choice.gain;
+      }
+    }
+  }
+
+ private:
+  static constexpr T kBlocked = ArgMax<T>::kNone;
+  static constexpr T kEpsilon = std::numeric_limits<T>::epsilon();
+
+  /// The whole vectors that hold a group. The second group's penalties are shifted, so that each
+  /// group sees the other's variables as blocked in the vector that they share.
+  struct Group {
+    size_t begin;
+    size_t end;
+    size_t shift;
+  };
+
+  struct Choice {
+    T gain;
+    double violation;
+  };
+
+  const T* row(size_t v) const { return set_.kernel.values + v * set_.kernel.stride; }
+
+  XSIMD_INLINE void mark(size_t v) {
+    const size_t place = v < split_ ? v : v + kPadding;
+    rise_penalty_[place] = set_.coefficients[v] < set_.upper[v] ? T(0) : kBlocked;
+    fall_penalty_[place] = set_.coefficients[v] > set_.lower[v] ? T(0) : kBlocked;
+  }
+
+  /// Applies the last step to the gradient, and chooses the next pair.
+  XSIMD_INLINE Choice choose(const Group group) {
+    T* gradient = set_.gradient;
+    const T* diagonal = diagonal_;
+    const T* rise_penalty = rise_penalty_ + group.shift;
+    const T* fall_penalty = fall_penalty_ + group.shift;
+    const T* row_i = row(i_);
+    const T* row_j = row(j_);
+    const Vec<T> factor(static_cast<T>(step_));
+    const auto update = [&](size_t v) {
       const Vec<T> updated =
           xsimd::fma(factor, load(row_j + v) - load(row_i + v), load(gradient + v));
       updated.store_unaligned(gradient + v);
-      rising.offer(updated + load(rise_penalty + v));
-    }
+      return updated;
+    };
+    ArgMax<T> rising;
+    for (size_t v = group.begin; v < group.end; v += kLanes<T>)
+      rising.offer(update(v) + load(rise_penalty + v));
+    for (size_t v = 0; v < group.begin; v += kLanes<T>) update(v);
+    for (size_t v = group.end, end = width_; v < end; v += kLanes<T>) update(v);
     T highest;
-    i = rising.find(highest);
-    row_i = row(i);
+    i_ = group.begin + rising.find(highest);
+    row_i = row(i_);
 
     ArgMax<T> falling;
     Vec<T> violations(T(0));
-    const Vec<T> diagonal_i(diagonal[i]);
-    for (size_t v = 0; v < width; v += kLanes<T>) {
+    const Vec<T> diagonal_i(diagonal[i_]);
+    const Vec<T> flattest(flattest_);
+    for (size_t v = group.begin; v < group.end; v += kLanes<T>) {
       const Vec<T> slope =
           xsimd::max((highest - load(gradient + v)) + load(fall_penalty + v), Vec<T>(T(0)));
       const Vec<T> curvature =
           xsimd::fma(Vec<T>(T(-2)), load(row_i + v), diagonal_i + load(diagonal + v));
       violations = xsimd::max(violations, slope);
-      falling.offer(slope * slope / xsimd::max(curvature, Vec<T>(flattest)));
+      falling.offer(slope * slope / xsimd::max(curvature, flattest));
     }
     T gain;
-    j = falling.find(gain);
-    const double violation = xsimd::reduce_max(violations);
-    if (!(violation > tolerance && gain > 0) || steps == max_steps) return {steps, violation};
+    j_ = group.begin + falling.find(gain);
+    return {gain, xsimd::reduce_max(violations)};
+  }
 
-    const T curvature = diagonal[i] + diagonal[j] - 2 * row_i[j];
-    const double room_i = set.upper[i] - set.coefficients[i];
-    const double room_j = set.coefficients[j] - set.lower[j];
-    step = (highest - gradient[j]) / (curvature > flattest ? curvature : flattest);
-    step = smaller(step, smaller(room_i, room_j));
+  XSIMD_INLINE void take_step() {
+    double* coefficients = set_.coefficients;
+    const T curvature = diagonal_[i_] + diagonal_[j_] - 2 * row(i_)[j_];
+    const double room_i = set_.upper[i_] - coefficients[i_];
+    const double room_j = coefficients[j_] - set_.lower[j_];
+    step_ =
+        (set_.gradient[i_] - set_.gradient[j_]) / (curvature > flattest_ ? curvature : flattest_);
+    step_ = smaller(step_, smaller(room_i, room_j));
     // Within rounding of a bound counts as on it, or the variable would pass for free.
     constexpr double kReach = 1 + 1e-13;
-    set.coefficients[i] = step * kReach >= room_i ? set.upper[i] : set.coefficients[i] + step;
-    set.coefficients[j] = step * kReach >= room_j ? set.lower[j] : set.coefficients[j] - step;
-    mark(i);
-    mark(j);
+    coefficients[i_] = step_ * kReach >= room_i ? set_.upper[i_] : coefficients[i_] + step_;
+    coefficients[j_] = step_ * kReach >= room_j ? set_.lower[j_] : coefficients[j_] - step_;
+    mark(i_);
+    mark(j_);
   }
+
+  WorkingSet<T> set_;
+  size_t size_;
+  size_t split_;
+  size_t width_;
+  T* diagonal_;
+  T* rise_penalty_;  // 0 where the variable can rise, else -∞
+  T* fall_penalty_;
+  T flattest_ = sizeof(T) == 4 ? T(1e-30) : T(1e-280);  // stands in for curvature ≤ 0
+  size_t i_ = 0;
+  size_t j_ = 0;
+  double step_ = 0;
+};
+
+template <class T>
+SmoProgress run_smo(const WorkingSet<T>& set, double tolerance, size_t max_steps) {
+  return Smo<T>(set).run(tolerance, max_steps);
 }
 
 }  // namespace fastklr::simd::FASTKLR_LEVEL

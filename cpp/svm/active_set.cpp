@@ -17,6 +17,7 @@ ActiveSet::ActiveSet(RowCache& cache, const DualProblem& problem, DualState& sta
       state_(state),
       pool_(pool),
       active_(index_range(problem.size())),
+      active_points_(share_points(active_)),
       freedom_(problem.size()) {
   for (const Index variable : active_) update_freedom(variable);
 }
@@ -33,27 +34,84 @@ std::vector<Index> ActiveSet::points_of(Indices variables) const {
   std::vector<Index> points(variables.begin(), variables.end());
   const auto count = static_cast<Index>(cache_.points().size());
   if (count < problem_.size()) {
-    for (Index& point : points) point %= count;
+    for (Index& point : points) point -= point < count ? 0 : count;
   }
   return points;
 }
 
-Extremes ActiveSet::extremes() const {
-  Extremes range;
-  for (const Index variable : active_) {
+ActiveSet::SharedPoints ActiveSet::share_points(Indices variables) const {
+  std::vector<Index> points = points_of(variables);
+  if (cache_.points().size() == problem_.size()) return {std::move(points), {}};
+  constexpr Index kUnseen = ~Index{0};
+  std::vector<Index> place_of(cache_.points().size(), kUnseen);
+  SharedPoints shared;
+  shared.places.reserve(points.size());
+  for (const Index point : points) {
+    if (place_of[point] == kUnseen) {
+      place_of[point] = static_cast<Index>(shared.points.size());
+      shared.points.push_back(point);
+    }
+    shared.places.push_back(place_of[point]);
+  }
+  return shared;
+}
+
+std::pair<std::vector<Index>, Vector> ActiveSet::sum_by_point(Indices variables,
+                                                              Values values) const {
+  SharedPoints shared = share_points(variables);
+  Vector sums(shared.points.size());
+  for (size_t i = 0; i < values.size(); ++i) sums[shared.place(i)] += values[i];
+  size_t kept = 0;
+  for (size_t i = 0; i < sums.size(); ++i) {
+    shared.points[kept] = shared.points[i];
+    sums[kept] = sums[i];
+    kept += sums[i] != 0 ? 1 : 0;
+  }
+  shared.points.resize(kept);
+  sums.resize(kept);
+  return {std::move(shared.points), std::move(sums)};
+}
+
+Indices ActiveSet::variables(size_t group) const {
+  const auto second = std::ranges::lower_bound(active_, problem_.split, std::less());
+  return group == 0 ? Indices(active_.begin(), second) : Indices(second, active_.end());
+}
+
+Extremes ActiveSet::extremes(Indices variables) const {
+  Extremes extremes;
+  for (const Index variable : variables) {
+    Range& range = extremes.ranges[problem_.group_of(variable)];
     range.highest = std::max(range.highest, rise_urge(variable));
     range.lowest = std::min(range.lowest, -fall_urge(variable));
   }
-  return range;
+  return extremes;
 }
 
-void ActiveSet::subtract_product(Indices targets, Indices sources, Values changes) {
-  if (sources.empty()) return;
-  const std::vector<Index> rows = points_of(targets);
-  const std::vector<Index> columns = points_of(sources);
-  const Vector product = state_.float64 ? cache_.multiply<double>(rows, columns, changes, pool_)
-                                        : cache_.multiply<float>(rows, columns, changes, pool_);
-  for (size_t i = 0; i < targets.size(); ++i) state_.gradient[targets[i]] -= product[i];
+ByGroup<double> ActiveSet::levels() const {
+  ByGroup<double> levels = {};
+  for (size_t group = 0; group < problem_.groups(); ++group) {
+    double total = 0;
+    size_t count = 0;
+    for (const Index v : variables(group)) {
+      if (freedom_[v] != kFree) continue;
+      total += state_.gradient[v];
+      ++count;
+    }
+    levels[group] =
+        count > 0 ? total / real(count) : extremes(variables(group)).ranges[group].middle();
+  }
+  if (problem_.groups() == 1) levels[1] = levels[0];
+  return levels;
+}
+
+void ActiveSet::subtract_product(Indices targets, const SharedPoints& rows, Indices sources,
+                                 Values changes) {
+  const auto [columns, weights] = sum_by_point(sources, changes);
+  if (columns.empty() || targets.empty()) return;
+  const Vector product = state_.float64
+                             ? cache_.multiply<double>(rows.points, columns, weights, pool_)
+                             : cache_.multiply<float>(rows.points, columns, weights, pool_);
+  for (size_t i = 0; i < targets.size(); ++i) state_.gradient[targets[i]] -= product[rows.place(i)];
 }
 
 size_t ActiveSet::assign(Indices variables, Values coefficients) {
@@ -66,13 +124,14 @@ size_t ActiveSet::assign(Indices variables, Values coefficients) {
     changes.push_back(coefficients[i] - before);
     update_freedom(variables[i]);
   }
-  subtract_product(active_, moved, changes);
+  subtract_product(active_, active_points_, moved, changes);
   return moved.size();
 }
 
-void ActiveSet::shrink(const Extremes& limits, double review_below) {
+void ActiveSet::shrink(const ByGroup<double>& levels, double reach, double review_below) {
   const auto settled = [&](Index v) {
-    return freedom_[v] != kFree && rise_urge(v) < limits.lowest && -fall_urge(v) > limits.highest;
+    const double level = levels[problem_.group_of(v)];
+    return std::max(rise_urge(v) - level, fall_urge(v) + level) < -reach;
   };
   const std::vector<Index> sample = gather(active_, spaced_indices(active_.size(), 128));
   if (static_cast<double>(std::ranges::count_if(sample, settled)) <
@@ -82,8 +141,12 @@ void ActiveSet::shrink(const Extremes& limits, double review_below) {
 }
 
 void ActiveSet::thin(size_t stride, double review_below) {
-  size_t count = 0;
-  set_aside([&](Index v) { return freedom_[v] != kFree && count++ % stride != 0; }, review_below);
+  size_t position = 0;
+  set_aside(
+      [&](Index v) {
+        return active_points_.place(position++) % stride != 0 && freedom_[v] != kFree;
+      },
+      review_below);
 }
 
 void ActiveSet::set_aside(FunctionRef<bool(Index)> dropped, double review_below) {
@@ -98,6 +161,7 @@ void ActiveSet::set_aside(FunctionRef<bool(Index)> dropped, double review_below)
   }
   aside.resize(count);
   active_.resize(kept);
+  active_points_ = share_points(active_);
   layers_.push_back({std::move(aside), gather(state_.coefficients, active_), review_below});
 }
 
@@ -118,10 +182,11 @@ void ActiveSet::restore_layer() {
     moved.push_back(active_[i]);
     changes.push_back(change);
   }
-  subtract_product(layer.dropped, moved, changes);
+  subtract_product(layer.dropped, share_points(layer.dropped), moved, changes);
   std::vector<Index> merged(active_.size() + layer.dropped.size());
   std::ranges::merge(active_, layer.dropped, merged.begin());
   active_ = std::move(merged);
+  active_points_ = share_points(active_);
 }
 
 void ActiveSet::restore_all() {
@@ -131,18 +196,17 @@ void ActiveSet::restore_all() {
 void ActiveSet::forget_layers() {
   layers_.clear();
   active_ = index_range(problem_.size());
+  active_points_ = share_points(active_);
 }
 
 Vector ActiveSet::recompute(Indices variables) {
-  std::vector<Index> support;
-  for (Index v = 0; v < problem_.size(); ++v) {
-    if (state_.coefficients[v] != 0) support.push_back(v);
-  }
-  Vector corrections = multiply<double>(
-      cache_.kernel(), gather(cache_.points(), points_of(variables)),
-      gather(cache_.points(), points_of(support)), gather(state_.coefficients, support), 1, pool_);
+  const auto [support, weights] = sum_by_point(index_range(problem_.size()), state_.coefficients);
+  const SharedPoints rows = share_points(variables);
+  const Vector product = multiply<double>(cache_.kernel(), gather(cache_.points(), rows.points),
+                                          gather(cache_.points(), support), weights, 1, pool_);
+  Vector corrections(variables.size());
   for (size_t i = 0; i < variables.size(); ++i) {
-    const double exact = problem_.target[variables[i]] - corrections[i];
+    const double exact = problem_.target[variables[i]] - product[rows.place(i)];
     corrections[i] = exact - std::exchange(state_.gradient[variables[i]], exact);
   }
   return corrections;

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "kernel/row_cache.hpp"
@@ -9,12 +12,25 @@
 
 namespace fastklr {
 
-/// The gradient's range over the variables that can move.
-struct Extremes {
+/// The gradient's range over the variables of a group that can move.
+struct Range {
   double violation() const { return highest - lowest; }
+
+  /// The finite end, if the variables can move one way only.
+  double middle() const {
+    if (!std::isfinite(highest)) return std::isfinite(lowest) ? lowest : 0;
+    return std::isfinite(lowest) ? (highest + lowest) / 2 : highest;
+  }
 
   double highest = -std::numeric_limits<double>::infinity();  ///< among those that can rise
   double lowest = std::numeric_limits<double>::infinity();    ///< among those that can fall
+};
+
+struct Extremes {
+  double violation() const { return std::max(ranges[0].violation(), ranges[1].violation()); }
+  ByGroup<double> middles() const { return {ranges[0].middle(), ranges[1].middle()}; }
+
+  ByGroup<Range> ranges;
 };
 
 /// The variables whose gradient is kept up to date.
@@ -30,10 +46,12 @@ class ActiveSet {
   ActiveSet(RowCache& cache, const DualProblem& problem, DualState& state, ThreadPool& pool);
 
   Indices variables() const { return active_; }
+  Indices variables(size_t group) const;
   bool is_shrunk() const { return !layers_.empty(); }
   size_t depth() const { return layers_.size(); }
   size_t free_count() const { return free_count_; }
   std::uint8_t freedom(Index variable) const { return freedom_[variable]; }
+  const DualProblem& problem() const { return problem_; }
   const DualState& state() const { return state_; }
   std::vector<Index> points_of(Indices variables) const;
 
@@ -41,15 +59,20 @@ class ActiveSet {
   double rise_urge(Index v) const { return state_.gradient[v] + kPenalty[freedom_[v] & kRises]; }
   double fall_urge(Index v) const { return kPenalty[freedom_[v] >> 1U] - state_.gradient[v]; }
 
-  Extremes extremes() const;
+  Extremes extremes() const { return extremes(active_); }
+  Extremes extremes(Indices variables) const;
+
+  /// Each group's mean gradient over its free variables, or else the middle of its range.
+  ByGroup<double> levels() const;
 
   /// Sets coefficients, updates the active gradients, and returns how many moved.
   size_t assign(Indices variables, Values coefficients);
 
-  /// Sets aside the variables at a bound whose gradient is beyond `limits`, if they are many.
-  void shrink(const Extremes& limits, double review_below);
+  /// Sets aside the variables at a bound whose gradient is on the right side of their group's
+  /// level by more than `reach`, if they are many.
+  void shrink(const ByGroup<double>& levels, double reach, double review_below);
 
-  /// Sets aside all but one in `stride` of the variables at a bound.
+  /// Sets aside the variables at a bound, except those of one point in `stride`.
   void thin(size_t stride, double review_below);
 
   /// The violation at which the layers set aside on a guess should be looked at again.
@@ -73,15 +96,29 @@ class ActiveSet {
     double review_below;
   };
 
+  /// The points of some variables, each once, so that a point's two variables share a kernel row.
+  struct SharedPoints {
+    Index place(size_t i) const { return places.empty() ? static_cast<Index>(i) : places[i]; }
+
+    std::vector<Index> points;
+    std::vector<Index> places;  ///< of each variable in `points`; empty if they are in step
+  };
+
+  SharedPoints share_points(Indices variables) const;
+
+  /// Adds up values of variables by point, and leaves out the points whose sum is 0.
+  std::pair<std::vector<Index>, Vector> sum_by_point(Indices variables, Values values) const;
+
   void set_aside(FunctionRef<bool(Index)> dropped, double review_below);
   void update_freedom(Index variable);
-  void subtract_product(Indices targets, Indices sources, Values changes);
+  void subtract_product(Indices targets, const SharedPoints& rows, Indices sources, Values changes);
 
   RowCache& cache_;
   const DualProblem& problem_;
   DualState& state_;
   ThreadPool& pool_;
-  std::vector<Index> active_;
+  std::vector<Index> active_;  // in increasing order
+  SharedPoints active_points_;
   std::vector<std::uint8_t> freedom_;
   std::vector<Layer> layers_;
   size_t free_count_ = 0;

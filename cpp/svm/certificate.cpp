@@ -14,9 +14,10 @@ constexpr double kSafety = 6.5;
 }  // namespace
 
 void Certifier::measure_noise(Values scales, double tolerance) {
-  const Extremes range = active_.extremes();
+  const Extremes extremes = active_.extremes();
   std::vector<Index> sample;  // those on the margin have the most support vectors around them
   for (const Index v : active_.variables()) {
+    const Range& range = extremes.ranges[active_.problem().group_of(v)];
     if (active_.rise_urge(v) > range.lowest - tolerance ||
         -active_.fall_urge(v) < range.highest + tolerance) {
       sample.push_back(v);
@@ -45,11 +46,10 @@ double Certifier::violation(double tolerance) {
   for (double& error : errors) error *= noise_;
 
   // Any window as wide as the tolerance will do: a variable certainly on its side is innocent.
-  const Extremes range = active_.extremes();
-  const double middle = (range.highest + range.lowest) / 2;
-  if (!std::isfinite(middle)) return 0;  // no pair of variables can move
+  const ByGroup<double> middles = active_.extremes().middles();
   std::vector<Index> doubtful;
   for (const Index v : active_.variables()) {
+    const double middle = middles[active_.problem().group_of(v)];
     const double reach = std::max(active_.rise_urge(v) - middle, active_.fall_urge(v) + middle);
     // The objective and the slacks come from the support vectors' gradients.
     const bool blurred = errors[v] > tolerance && active_.state().coefficients[v] != 0;
@@ -59,8 +59,9 @@ double Certifier::violation(double tolerance) {
   for (const Index v : doubtful) errors[v] = 0;
   Extremes bound;
   for (const Index v : active_.variables()) {
-    bound.highest = std::max(bound.highest, active_.rise_urge(v) + errors[v]);
-    bound.lowest = std::min(bound.lowest, -active_.fall_urge(v) - errors[v]);
+    Range& range = bound.ranges[active_.problem().group_of(v)];
+    range.highest = std::max(range.highest, active_.rise_urge(v) + errors[v]);
+    range.lowest = std::min(range.lowest, -active_.fall_urge(v) - errors[v]);
   }
   return bound.violation();
 }

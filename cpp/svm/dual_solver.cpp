@@ -14,7 +14,7 @@
 namespace fastklr {
 namespace {
 
-constexpr double kLargestFloat32Noise = 0.02;  // in the gradient, where the margin is 1
+constexpr double kLargestFloat32Noise = 0.02;  // in the gradient, as a share of its unit
 
 // Sizes of working sets.
 constexpr size_t kWholeProblem = 256;  // up to this, all active variables make one set
@@ -45,32 +45,38 @@ class DualSolver {
         certifier_(active_, cache),
         stall_(std::isfinite(options.unbounded_gain)),
         first_objective_(objective_at(problem, state_)),
-        squared_norm_(dot(state_.coefficients, state_.coefficients)) {}
+        squared_norm_(dot(state_.coefficients, state_.coefficients)),
+        tolerance_(options.tolerance) {
+    for (const double target : problem.target)
+      largest_target_ = std::max(largest_target_, std::abs(target));
+    const double typical = std::sqrt(dot(problem.target, problem.target) / real(problem.size()));
+    if (typical > 0) unit_ = typical;
+  }
 
   DualSolution solve() && {
     start_on_subsample();
     const Stop stop = optimise();
     active_.restore_all();
-    const double b = intercept();
+    const auto [first, second] = active_.levels();
     const double objective = objective_at(problem_, state_);
-    return {std::move(state_), b, objective, steps_, stop};
+    return {std::move(state_), (first + second) / 2, (second - first) / 2, objective, steps_, stop};
   }
 
  private:
   /// Iterative refinement: descend on the running gradient, check it in float64, and repeat.
   Stop optimise() {
-    double target = options_.tolerance * 0.9;  // the rest is room for rounding
+    double share = 0.9;  // of the tolerance; the rest is room for rounding
     double last_violation = HUGE_VAL;
     for (int float64_checks = 0;;) {
-      const Stop stop = descend(target);
+      const Stop stop = descend(share);
       if (stop != Stop::converged || !options_.certify) return stop;
-      const double violation = certifier_.violation(options_.tolerance);
-      if (float64_noise() > options_.tolerance) return Stop::precision_limit;
-      if (violation <= options_.tolerance) return Stop::converged;
+      const double violation = certifier_.violation(tolerance_);
+      if (float64_noise() > tolerance_) return Stop::precision_limit;
+      if (violation <= tolerance_) return Stop::converged;
       if (state_.float64 && ++float64_checks == 5) return Stop::precision_limit;
-      if (violation > std::min(last_violation * 0.7, 0.1)) switch_to_float64();
+      if (violation > std::min(last_violation * 0.7, 0.1 * unit_)) switch_to_float64();
       last_violation = violation;
-      target = options_.tolerance / 2;
+      share = 0.5;
       stall_.restart();
     }
   }
@@ -79,7 +85,7 @@ class DualSolver {
   double rounding_scale() const {
     return cache_.kernel().largest_entry() * std::sqrt(std::max(squared_norm_, 0.0));
   }
-  double float64_noise() const { return 2e-16 * (rounding_scale() + 4); }
+  double float64_noise() const { return 2e-16 * (rounding_scale() + 4 * largest_target_); }
 
   /// Where a float64 check is dear, it pays to leave room for the float32 noise instead.
   double reachable(double target) const {
@@ -88,16 +94,17 @@ class DualSolver {
     return std::max({target - room, target / 3, float64_noise()});
   }
 
-  /// Runs rounds until the running gradient of all variables meets `target`.
-  Stop descend(double target) {
+  /// Runs rounds until the running gradient of all variables meets a share of the tolerance.
+  Stop descend(double share) {
     while (true) {
       pool_.monitor().check();
       const bool pivoting = stall_.wants_pivoting(std::min(active_.free_count(), kMostFree),
                                                   rank_.value_or(kMostFree));
-      if (pivoting || 1e-7 * rounding_scale() > kLargestFloat32Noise) switch_to_float64();
+      if (pivoting || 1e-7 * rounding_scale() > kLargestFloat32Noise * unit_) switch_to_float64();
 
       const Extremes range = select(pivoting);
-      const double goal = std::max(reachable(target), active_.review_below());
+      if (options_.tolerance_follows_margin) follow_margin(range);
+      const double goal = std::max(reachable(share * tolerance_), active_.review_below());
       if (!(range.violation() > goal)) {
         if (!active_.is_shrunk()) return Stop::converged;
         restore();
@@ -114,9 +121,19 @@ class DualSolver {
         if (state_.float64) return Stop::precision_limit;
         switch_to_float64();
       } else if (active_.variables().size() > kWholeProblem) {
-        active_.shrink(range, 0);
+        active_.shrink(range.middles(), range.violation() / 2, 0);
       }
     }
+  }
+
+  void follow_margin(const Extremes& range) {
+    if (active_.variables(0).empty() || active_.variables(1).empty()) return;
+    const auto [first, second] = range.middles();
+    const double margin = (second - first) / 2;
+    const double smallest = smallest_margin(cache_.kernel(), squared_norm_);
+    // A margin that is as good as 0 need only be shown to be so.
+    tolerance_ = margin < smallest / 2 ? smallest / 2 : options_.tolerance * std::min(margin, 1.0);
+    unit_ = std::max(margin, 0.0) + std::max(range.violation(), 0.0);
   }
 
   /// Early rounds would spend whole rows on coefficients that are soon undone. A loose solution
@@ -125,7 +142,8 @@ class DualSolver {
   void start_on_subsample() {
     first_violation_ = active_.extremes().violation();
     if (squared_norm_ > 0 || cache_.entries_are_dear() || !(first_violation_ > 0)) return;
-    for (size_t size = problem_.size(); size > kLargestWithoutSubsample; size /= kSubsampleStride) {
+    for (size_t size = cache_.points().size(); size > kLargestWithoutSubsample;
+         size /= kSubsampleStride) {
       active_.thin(kSubsampleStride, kSubsampleViolation * first_violation_);
       ++subsample_layers_;
     }
@@ -140,9 +158,7 @@ class DualSolver {
     stall_.restart();
     if (active_.depth() >= subsample_layers_) return;
     subsample_layers_ = active_.depth();
-    const double b = intercept();
-    const double reach = kGuessedReach * first_violation_;
-    active_.shrink({.highest = b + reach, .lowest = b - reach},
+    active_.shrink(active_.levels(), kGuessedReach * first_violation_,
                    kReviewViolation * first_violation_);
   }
 
@@ -150,11 +166,12 @@ class DualSolver {
   void anticipate_rows() {
     if (!cache_.entries_are_dear() || cache_.share_kept() < 0.08 || cache_.share_kept() > 0.25)
       return;
-    const double b = intercept();
+    const ByGroup<double> levels = active_.levels();
     const auto violates = [&](Index v) {
+      const double b = levels[problem_.group_of(v)];
       return active_.rise_urge(v) > b || active_.fall_urge(v) > -b;
     };
-    if (10 * std::ranges::count_if(active_.variables(), violates) < 7 * std::ssize(problem_.target))
+    if (10 * std::ranges::count_if(active_.variables(), violates) < 7 * std::ssize(cache_.points()))
       return;
     if (state_.float64) {
       cache_.keep_all<double>(pool_);
@@ -166,7 +183,7 @@ class DualSolver {
   Extremes select(bool pivoting) {
     const size_t active = active_.variables().size();
     const size_t free = active_.free_count();
-    if (active <= kWholeProblem) return selector_.select(2 * active + 2, active, false);
+    if (active <= kWholeProblem) return selector_.select(4 * active + 4, active, false);
     const size_t newcomers = std::clamp(active / 16, kFewestNewcomers, kMostNewcomers);
     // Free variables that are split over rounds converge slowly. Once they are a good part of
     // what is active, a round with all of them costs little more.
@@ -217,22 +234,8 @@ class DualSolver {
   }
 
   void report_progress(double violation) {
-    const double done = logarithmic_progress(first_violation_, violation, options_.tolerance);
+    const double done = logarithmic_progress(first_violation_, violation, tolerance_);
     pool_.monitor().report(options_.progress_start + options_.progress_share * done);
-  }
-
-  /// The mean gradient of the free variables, or else the middle of the range that is optimal.
-  double intercept() const {
-    if (active_.free_count() == 0) {
-      const Extremes range = active_.extremes();
-      if (!std::isfinite(range.highest)) return std::isfinite(range.lowest) ? range.lowest : 0;
-      return std::isfinite(range.lowest) ? (range.highest + range.lowest) / 2 : range.highest;
-    }
-    double total = 0;
-    for (const Index v : active_.variables()) {
-      if (active_.freedom(v) == ActiveSet::kFree) total += state_.gradient[v];
-    }
-    return total / real(active_.free_count());
   }
 
   RowCache& cache_;
@@ -248,6 +251,9 @@ class DualSolver {
   std::optional<size_t> rank_;
   double first_objective_;
   double squared_norm_;
+  double tolerance_;
+  double largest_target_ = 0;
+  double unit_ = 1;  // the size of the gradients that matter: a classifier's margin
   double first_violation_ = 0;
   size_t steps_ = 0;
   size_t subsample_layers_ = 0;
@@ -257,6 +263,10 @@ class DualSolver {
 
 DualState zero_state(const RowCache& cache, const DualProblem& problem) {
   return {Vector(problem.size()), problem.target, !cache.kernel().allows_float32()};
+}
+
+double smallest_margin(const KernelOperator& kernel, double squared_norm) {
+  return 1e-12 * kernel.largest_entry() * std::sqrt(std::max(squared_norm, 0.0));
 }
 
 void move_state(RowCache& cache, const DualProblem& problem, DualState& state, Values coefficients,

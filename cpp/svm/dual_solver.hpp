@@ -15,6 +15,10 @@ struct SmoOptions {
   /// For a hard margin: a fall of the objective below 0 that shows the classes not to be separable.
   double unbounded_gain = std::numeric_limits<double>::infinity();
 
+  /// For the ν classifier, whose scores are later divided by the margin: where that is under 1, the
+  /// tolerance shrinks with it.
+  bool tolerance_follows_margin = false;
+
   /// The part of the monitor's progress that this solve covers.
   double progress_start = 0;
   double progress_share = 0;
@@ -23,6 +27,7 @@ struct SmoOptions {
 struct DualSolution {
   DualState state;
   double intercept;
+  double margin;  ///< half the second level less the first; 0 with one group
   double objective;
   size_t steps;
   Stop stop;
@@ -30,6 +35,9 @@ struct DualSolution {
 
 /// The state at β = 0.
 DualState zero_state(const RowCache& cache, const DualProblem& problem);
+
+/// The margin below which float64 cannot tell it from 0.
+double smallest_margin(const KernelOperator& kernel, double squared_norm);
 
 /// Moves `state` to other coefficients, paying only for those that differ.
 void move_state(RowCache& cache, const DualProblem& problem, DualState& state, Values coefficients,

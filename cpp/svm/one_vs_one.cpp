@@ -34,6 +34,7 @@ class OneVsOne {
     model_.slacks.resize(model_.coefficients.size());
     model_.at_bound.resize(model_.coefficients.size());
     model_.intercepts.resize(pairs.size());
+    model_.penalties.resize(pairs.size(), problem_.penalty);
     model_.squared_norms.resize(pairs.size());
     model_.objectives.resize(pairs.size());
     model_.steps.resize(pairs.size());
@@ -96,6 +97,49 @@ class OneVsOne {
     return dual;
   }
 
+  /// Solves min ½ βᵀKβ in the box of `dual`, and divides by the margin. That is the solution of
+  /// the C problem for C = 1 / margin, which `dual` becomes, so all that follows is shared.
+  DualSolution solve_nu(RowCache& cache, DualProblem& dual, size_t positives, Vector guess,
+                        SmoOptions options, double& penalty) const {
+    const double weights[] = {sum(dual.upper), -sum(dual.lower)};
+    const double total =
+        std::min({problem_.nu * (weights[0] + weights[1]) / 2, weights[0], weights[1]});
+    const DualProblem nu{Vector(dual.size()), dual.lower, dual.upper, {total, -total}, positives};
+    rescale_guess(guess, dual, total);
+    options.tolerance_follows_margin = true;
+    DualSolution solution =
+        solve_dual(cache, nu, starting_state(cache, nu, std::move(guess), pool_), options, pool_);
+    DualState& state = solution.state;
+    const double smallest = smallest_margin(kernel_, dot(state.coefficients, state.coefficients));
+    if (solution.stop == Stop::iteration_limit || solution.stop == Stop::time_limit) {
+      // The levels may not have parted yet, but the optimal margin is at least ‖w‖² / Σα.
+      solution.margin = std::max({solution.margin, solution.objective / total, smallest, 1e-100});
+    } else if (!(solution.margin > smallest)) {
+      penalty = HUGE_VAL;
+      return solution;
+    }
+    penalty = 1 / solution.margin;
+    solution.intercept *= penalty;
+    for (size_t v = 0; v < dual.size(); ++v) {
+      dual.lower[v] *= penalty;
+      dual.upper[v] *= penalty;
+      state.coefficients[v] *= penalty;
+      state.gradient[v] = dual.target[v] + penalty * state.gradient[v];
+    }
+    return solution;
+  }
+
+  /// Undoes an earlier fit's division by its margin: by Σα, unless the bounds tell it better.
+  static void rescale_guess(Vector& guess, const DualProblem& dual, double total) {
+    if (guess.empty()) return;
+    double fullest = 0;
+    for (size_t v = 0; v < guess.size(); ++v)
+      fullest = std::max(fullest, std::abs(guess[v]) / (dual.upper[v] - dual.lower[v]));
+    const double divisor = std::max(fullest, dot(guess, dual.target) / (2 * total));
+    if (!(divisor > 0)) return;
+    for (double& value : guess) value *= (1 + 1e-14) / divisor;  // so that bounds are met exactly
+  }
+
   void fit_pair(const ClassPair& pair, SmoOptions options, size_t cache_bytes) {
     const size_t positives = problem_.class_sizes[pair.first];
     std::vector<Index> points = index_range(positives, starts_[pair.first]);
@@ -109,19 +153,21 @@ class OneVsOne {
     Vector weights = repeats;
     for (size_t v = 0; v < weights.size(); ++v)
       weights[v] *= problem_.class_weights[v < positives ? pair.first : pair.second];
-    const DualProblem dual = margin_problem(weights, positives);
+    DualProblem dual = margin_problem(weights, positives);
     RowCache cache(kernel_, points, cache_bytes);
 
-    DualState state = zero_state(cache, dual);
-    if (!problem_.start.empty()) {
-      Vector start(points.size());
-      for (size_t v = 0; v < points.size(); ++v) start[v] = problem_.start[place(v)];
-      move_state(cache, dual, state, make_feasible(std::move(start), dual, state.gradient), pool_);
-      if (!(objective_at(dual, state) < 0)) state = zero_state(cache, dual);  // worse than none
-    }
+    Vector guess(problem_.start.empty() ? 0 : points.size());
+    for (size_t v = 0; v < guess.size(); ++v) guess[v] = problem_.start[place(v)];
+    if (guess.empty() && problem_.guess) guess = problem_.guess(points, dual, pool_);
     const bool platt = !problem_.fold_keys.empty();
     if (platt) options.progress_share /= 2;
-    const DualSolution solution = solve_dual(cache, dual, std::move(state), options, pool_);
+    double& penalty = model_.penalties[pair.number];
+    const DualSolution solution =
+        problem_.nu > 0
+            ? solve_nu(cache, dual, positives, std::move(guess), options, penalty)
+            : solve_dual(cache, dual, starting_state(cache, dual, std::move(guess), pool_), options,
+                         pool_);
+    if (problem_.nu > 0 && std::isinf(penalty)) return;
     for (size_t v = 0; v < points.size(); ++v) {
       const double coefficient = solution.state.coefficients[v];
       const double gradient = solution.state.gradient[v];
@@ -132,7 +178,8 @@ class OneVsOne {
       model_.slacks[place(v)] = std::max(dual.target[v] * (gradient - solution.intercept), 0.0);
     }
     model_.intercepts[pair.number] = solution.intercept;
-    model_.objectives[pair.number] = -solution.objective;
+    model_.objectives[pair.number] =
+        problem_.nu > 0 ? -model_.squared_norms[pair.number] / 2 : -solution.objective;
     model_.steps[pair.number] = solution.steps;
     model_.stops[pair.number] = solution.stop;
     if (!platt) return;

@@ -8,6 +8,7 @@
 #include "linalg/dense.hpp"
 #include "linalg/growing_cholesky.hpp"
 #include "simd/dispatch.hpp"
+#include "svm/dual_problem.hpp"
 
 namespace fastklr {
 namespace {
@@ -25,6 +26,7 @@ class Pivoting {
   PivotingProgress run(double tolerance, size_t max_steps) {
     for (Index v = 0; v < size_; ++v) {
       monitor_.check();
+      if (monitor_.out_of_time()) break;
       if (is_free(v)) try_to_enter(v);
     }
     while (steps_ < max_steps && !monitor_.out_of_time()) {
@@ -42,12 +44,14 @@ class Pivoting {
   bool can_rise(Index v) const { return set_.coefficients[v] < set_.upper[v]; }
   bool can_fall(Index v) const { return set_.coefficients[v] > set_.lower[v]; }
   bool is_free(Index v) const { return can_rise(v) && can_fall(v); }
+  size_t group_of(Index v) const { return v < set_.kernel.columns ? 0 : 1; }
 
-  /// Column v of K + shift·11ᵀ on the basis. As Σd = 0 the shift changes no step, but it makes
-  /// the matrix definite whenever K is so on that plane.
+  /// Column v of K on the basis, plus a shift within its group. As each group has Σd = 0 the shift
+  /// changes no step, but it makes the matrix definite whenever K is so on that plane.
   Vector shifted_column(Index v) const {
     Vector column;
-    for (const Index b : basis_) column.push_back(entry(v, b) + shift_);
+    for (const Index b : basis_)
+      column.push_back(entry(v, b) + (group_of(b) == group_of(v) ? shift_ : 0));
     return column;
   }
 
@@ -62,19 +66,48 @@ class Pivoting {
 
   Vector basis_gradient() const { return gather(set_.gradient, basis_); }
 
-  double basis_spread() const {
-    const auto [low, high] = std::ranges::minmax(basis_gradient());
-    return high - low;
+  ByGroup<double> sum_by_group(Values on_basis) const {
+    ByGroup<double> sums = {};
+    for (size_t i = 0; i < basis_.size(); ++i) sums[group_of(basis_[i])] += on_basis[i];
+    return sums;
   }
 
-  /// The d that minimises ½ dᵀKd - pullᵀd on the basis, subject to Σd = total.
-  Vector solve_on_basis(Vector pull, double total) {
-    Vector ones(basis_.size(), 1.0);
+  std::optional<size_t> first_in_basis(size_t group) const {
+    for (size_t i = 0; i < basis_.size(); ++i) {
+      if (group_of(basis_[i]) == group) return i;
+    }
+    return std::nullopt;
+  }
+
+  double basis_spread() const {
+    const ByGroup<double> level = levels();
+    double largest = 0;
+    for (const Index v : basis_)
+      largest = std::max(largest, std::abs(set_.gradient[v] - level[group_of(v)]));
+    return 2 * largest;
+  }
+
+  /// The d that minimises ½ dᵀKd - pullᵀd on the basis, subject to each group's Σd = total.
+  Vector solve_on_basis(Vector pull, const ByGroup<double>& totals) {
     factor_.solve(pull);
-    factor_.solve(ones);
-    add_scaled((total - sum(pull)) / sum(ones), ones, pull);
-    pull[0] += total - sum(pull);  // an ill-conditioned solve must not break the constraint
-    nanoseconds_ += 0.7 * square(real(basis_.size()));
+    Vector earlier;  // how the first group's multiplier moves d
+    for (size_t group = 0; group < totals.size(); ++group) {
+      if (!first_in_basis(group)) continue;
+      Vector response;
+      for (const Index v : basis_) response.push_back(group_of(v) == group ? 1 : 0);
+      factor_.solve(response);
+      if (!earlier.empty())
+        add_scaled(-sum_by_group(response)[0] / sum_by_group(earlier)[0], earlier, response);
+      const double missing = totals[group] - sum_by_group(pull)[group];
+      add_scaled(missing / sum_by_group(response)[group], response, pull);
+      earlier = std::move(response);
+      nanoseconds_ += 0.7 * square(real(basis_.size()));
+    }
+    // An ill-conditioned solve must not break the constraints.
+    for (size_t group = 0; group < totals.size(); ++group) {
+      if (const auto first = first_in_basis(group))
+        pull[*first] += totals[group] - sum_by_group(pull)[group];
+    }
     return pull;
   }
 
@@ -82,27 +115,36 @@ class Pivoting {
   bool newton_step() {
     if (++repeated_newton_steps_ > 2) return false;
     Vector pull = basis_gradient();
-    const double mean = sum(pull) / real(pull.size());
-    for (double& value : pull) value -= mean;
-    return move(basis_, solve_on_basis(std::move(pull), 0));
+    const ByGroup<double> level = levels();
+    for (size_t i = 0; i < pull.size(); ++i) pull[i] -= level[group_of(basis_[i])];
+    return move(basis_, solve_on_basis(std::move(pull), {}));
   }
 
-  double intercept() const {
-    if (!basis_.empty()) return sum(basis_gradient()) / real(basis_.size());
-    double highest = std::numeric_limits<double>::lowest();
-    for (Index v = 0; v < size_; ++v) {
-      if (can_rise(v)) highest = std::max(highest, set_.gradient[v]);
+  /// Each group's mean gradient on the basis, or else the highest of those that can rise.
+  ByGroup<double> levels() const {
+    ByGroup<double> levels = sum_by_group(basis_gradient());
+    const ByGroup<double> counts = sum_by_group(Vector(basis_.size(), 1.0));
+    for (size_t group = 0; group < levels.size(); ++group) {
+      if (counts[group] > 0) {
+        levels[group] /= counts[group];
+        continue;
+      }
+      levels[group] = std::numeric_limits<double>::lowest();
+      const size_t end = group == 0 ? set_.kernel.columns : size_;
+      for (auto v = static_cast<Index>(group * set_.kernel.columns); v < end; ++v) {
+        if (can_rise(v)) levels[group] = std::max(levels[group], set_.gradient[v]);
+      }
     }
-    return highest;
+    return levels;
   }
 
   std::optional<Index> worst_violator(double least) const {
-    const double b = intercept();
+    const ByGroup<double> level = levels();
     std::vector<std::uint8_t> excluded = passed_over_;
     for (const Index v : basis_) excluded[v] = 1;
     std::optional<Index> worst;
     for (Index v = 0; v < size_; ++v) {
-      const double excess = set_.gradient[v] - b;
+      const double excess = set_.gradient[v] - level[group_of(v)];
       if (std::abs(excess) > least && excluded[v] == 0 &&
           (excess > 0 ? can_rise(v) : can_fall(v))) {
         least = std::abs(excess);
@@ -114,16 +156,19 @@ class Pivoting {
 
   /// Moves `entering` while the basis follows so as to keep its gradients level.
   void bring_in(Index entering) {
-    const double b = intercept();
-    for (Index v = 0; v < size_ && basis_.empty(); ++v) {
-      if (can_rise(v) && set_.gradient[v] == b) try_to_enter(v);
+    const size_t group = group_of(entering);
+    const double level = levels()[group];
+    for (Index v = 0; v < size_ && !first_in_basis(group); ++v) {
+      if (group_of(v) == group && can_rise(v) && set_.gradient[v] == level) try_to_enter(v);
     }
     bool moved = false;
-    if (!basis_.empty()) {
-      const double sign = set_.gradient[entering] > b ? 1 : -1;
+    if (first_in_basis(group)) {
+      const double sign = set_.gradient[entering] > level ? 1 : -1;
+      ByGroup<double> totals = {};
+      totals[group] = -sign;
       Vector pull = shifted_column(entering);
       for (double& value : pull) value *= -sign;
-      Vector direction = solve_on_basis(std::move(pull), -sign);
+      Vector direction = solve_on_basis(std::move(pull), totals);
       std::vector<Index> variables = basis_;
       variables.push_back(entering);
       direction.push_back(sign);
@@ -145,6 +190,7 @@ class Pivoting {
     Vector product(size_);
     simd::routines<double>().add_weighted_rows(rows.data(), direction.data(), rows.size(), 0, size_,
                                                product.data());
+    const ByGroup<double> level = levels();
     double slope = 0;
     double curvature = 0;
     double room = std::numeric_limits<double>::infinity();
@@ -154,7 +200,7 @@ class Pivoting {
     };
     for (size_t i = 0; i < variables.size(); ++i) {
       const Index v = variables[i];
-      slope += direction[i] * (set_.gradient[v] - set_.gradient[variables[0]]);
+      slope += direction[i] * (set_.gradient[v] - level[group_of(v)]);
       curvature += direction[i] * product[v];
       if (direction[i] != 0 && (bound(i) - set_.coefficients[v]) / direction[i] < room) {
         room = (bound(i) - set_.coefficients[v]) / direction[i];

@@ -19,20 +19,23 @@ template <class T>
 RoundSolver::Result RoundSolver::solve_as(const RoundPlan& plan) {
   const size_t size = plan.variables.size();
   const size_t stride = simd::padded(size) | simd::kPadding;
-  block_.require((size + 4) * stride * sizeof(T));
+  block_.require((size + 6) * stride * sizeof(T));
   T* kernel = reinterpret_cast<T*>(block_.data());
   cache_.fill_square(active_.points_of(plan.variables), kernel, stride, pool_);
 
   // Only differences of gradients matter; centring them keeps their digits in float32.
   Vector first_gradient = gather(active_.state().gradient, plan.variables);
-  for (double& value : first_gradient) value -= (plan.range.highest + plan.range.lowest) / 2;
+  const ByGroup<double> middles = plan.range.middles();
+  const auto split = static_cast<size_t>(
+      std::ranges::count_if(plan.variables, [&](Index v) { return v < problem_.split; }));
+  for (size_t i = 0; i < size; ++i) first_gradient[i] -= middles[i < split ? 0 : 1];
   T* gradient = kernel + size * stride;
   std::fill(std::ranges::copy(first_gradient, gradient).out, gradient + stride, T{0});
   const Vector lower = gather(problem_.lower, plan.variables);
   const Vector upper = gather(problem_.upper, plan.variables);
   const Vector before = gather(active_.state().coefficients, plan.variables);
   Vector after = before;
-  const simd::WorkingSet<T> set{.kernel = {kernel, stride, size, size},
+  const simd::WorkingSet<T> set{.kernel = {kernel, stride, size, split},
                                 .lower = lower.data(),
                                 .upper = upper.data(),
                                 .coefficients = after.data(),

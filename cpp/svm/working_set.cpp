@@ -54,6 +54,19 @@ void WorkingSetSelector::add(Index variable) {
   if (std::exchange(is_member_[variable], 1) == 0) members_.push_back(variable);
 }
 
+void WorkingSetSelector::add_violators(Indices variables, size_t each_way) {
+  Largest rising(each_way);
+  Largest falling(each_way);
+  for (const Index v : variables) {
+    const double rise = active_.rise_urge(v);
+    const double fall = active_.fall_urge(v);
+    if (rise > rising.threshold() && is_member_[v] == 0) rising.add(rise, v);
+    if (fall > falling.threshold() && is_member_[v] == 0) falling.add(fall, v);
+  }
+  for (const auto& candidate : rising.result()) add(candidate.variable);
+  for (const auto& candidate : falling.result()) add(candidate.variable);
+}
+
 Extremes WorkingSetSelector::select(size_t newcomers, size_t kept, bool all_free) {
   std::vector<Index> previous = std::exchange(members_, {});
   for (const Index variable : previous) is_member_[variable] = 0;
@@ -64,25 +77,12 @@ Extremes WorkingSetSelector::select(size_t newcomers, size_t kept, bool all_free
     if (members_.size() < kept && active_.freedom(variable) == ActiveSet::kFree) add(variable);
   }
 
-  Largest rising(newcomers / 2);
-  Largest falling(newcomers / 2);
-  for (const Index v : active_.variables()) {
-    const double rise = active_.rise_urge(v);
-    const double fall = active_.fall_urge(v);
-    if (rise > rising.threshold() && is_member_[v] == 0) rising.add(rise, v);
-    if (fall > falling.threshold() && is_member_[v] == 0) falling.add(fall, v);
-  }
-  for (const auto& candidate : rising.result()) add(candidate.variable);
-  for (const auto& candidate : falling.result()) add(candidate.variable);
-
-  Extremes range;
-  for (const Index variable : members_) {
-    range.highest = std::max(range.highest, active_.rise_urge(variable));
-    range.lowest = std::min(range.lowest, -active_.fall_urge(variable));
-  }
+  const size_t groups = active_.problem().groups();
+  for (size_t group = 0; group < groups; ++group)
+    add_violators(active_.variables(group), newcomers / groups / 2);
   sorted_ = members_;
   std::ranges::sort(sorted_);
-  return range;
+  return active_.extremes(sorted_);
 }
 
 }  // namespace fastklr

@@ -21,6 +21,7 @@ class WorkingSetSelector {
 
  private:
   void add(Index variable);
+  void add_violators(Indices variables, size_t each_way);
 
   const ActiveSet& active_;
   std::vector<Index> members_;  // oldest first

@@ -17,6 +17,8 @@ class SvcModel:
     @property
     def intercepts(self) -> NDArray[np.float64]: ...
     @property
+    def penalties(self) -> NDArray[np.float64]: ...
+    @property
     def squared_norms(self) -> NDArray[np.float64]: ...
     @property
     def objectives(self) -> NDArray[np.float64]: ...
@@ -26,6 +28,25 @@ class SvcModel:
     def stop(self) -> Stop: ...
     @property
     def sigmoids(self) -> NDArray[np.float64]: ...
+
+@final
+class SingleFunction:
+    @property
+    def coefficients(self) -> NDArray[np.float64]: ...
+    @property
+    def scores(self) -> NDArray[np.float64]: ...
+    @property
+    def intercept(self) -> float: ...
+    @property
+    def objective(self) -> float: ...
+    @property
+    def steps(self) -> int: ...
+    @property
+    def stop(self) -> Stop: ...
+    @property
+    def epsilon(self) -> float: ...
+    @property
+    def noise(self) -> float: ...
 
 def fit_svc(
     kernel: Kernel,
@@ -39,7 +60,31 @@ def fit_svc(
     max_steps: int,
     cache_bytes: int,
     run: Run,
+    nu: float = 0.0,
 ) -> SvcModel: ...
+def fit_svr(
+    kernel: Kernel,
+    values: ArrayLike,
+    costs: ArrayLike,
+    epsilon: float,
+    nu: float,
+    estimate_noise: bool,
+    start: ArrayLike,
+    tolerance: float,
+    max_steps: int,
+    cache_bytes: int,
+    run: Run,
+) -> SingleFunction: ...
+def fit_one_class(
+    kernel: Kernel,
+    weights: ArrayLike,
+    nu: float,
+    start: ArrayLike,
+    tolerance: float,
+    max_steps: int,
+    cache_bytes: int,
+    run: Run,
+) -> SingleFunction: ...
 def solve_dual(
     kernel: Kernel,
     target: ArrayLike,

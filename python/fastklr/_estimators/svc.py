@@ -1,32 +1,81 @@
 """The support vector classifier."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_matrix, issparse
+from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from fastklr._arrays import Csr, Floats, Rows, row_count, to_dense
 from fastklr._estimators.base import Classifier
 from fastklr._estimators.inputs import encode_targets
-from fastklr._estimators.kernel_base import KernelEstimator
+from fastklr._estimators.svm_base import SupportVectorMachine
 from fastklr._fitting.fit import Fit
-from fastklr._fitting.kernel_setup import TrainingKernel, set_up_kernel
+from fastklr._fitting.kernel_setup import set_up_kernel
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.svc import fit_svc
 
 
-def _wants_probabilities(estimator: "SVC") -> bool:
+def _wants_probabilities(estimator: "PairwiseClassifier") -> bool:
     if not estimator.probability:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
 
-class SVC(KernelEstimator, Classifier):
+class PairwiseClassifier(SupportVectorMachine, Classifier):
+    """What SVC and NuSVC share: a machine for each pair of classes, and Platt's model."""
+
+    probability: bool
+    decision_function_shape: str
+
+    _slack_: Csr
+
+    @property
+    def probA_(self) -> Floats:
+        return np.asarray(self._fitted().calibration.reshape(2, -1)[0])
+
+    @property
+    def probB_(self) -> Floats:
+        return np.asarray(self._fitted().calibration.reshape(2, -1)[1])
+
+    @property
+    def slack_(self) -> Floats:
+        self._fitted()
+        slack = to_dense(self._slack_)
+        return slack.sum(axis=1) if len(self.classes_) == 2 else slack
+
+    def decision_function(self, X: Rows) -> Floats:
+        """Return scores whose argmax is the prediction.
+
+        Two classes give shape (n_samples,), positive for ``classes_[1]``. More give a column per
+        class, or with ``decision_function_shape="ovo"`` per pair, positive for its earlier class.
+        With ``probability=True`` they are Platt's log-odds, and per class log-probabilities.
+        """
+        return self._decisions(X, pairs=self.decision_function_shape == "ovo")
+
+    def raw_decision_function(self, X: Rows) -> Floats:
+        """Return the SVM's own scores, in the same shapes, whatever ``probability`` is."""
+        return self._decisions(X, raw=True, pairs=self.decision_function_shape == "ovo")
+
+    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Rows) -> Floats:
+        """Return the probability of each class, of shape (n_samples, n_classes)."""
+        return np.asarray(np.exp(self.predict_log_proba(X)))
+
+    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Rows) -> Floats:
+        """Return the logarithms of the probabilities, which stay finite for extreme scores.
+
+        With many classes, no pair counts as surer than 1 - 1e-7, as in LIBSVM.
+        """
+        if not self._fitted().has_probabilities:
+            raise NotFittedError("This model was fitted with probability=False; fit it again.")
+        return self._model.log_probabilities(self._decisions(X))
+
+
+class SVC(PairwiseClassifier):
     """A soft- or hard-margin support vector classifier; a drop-in for scikit-learn's.
 
     It minimises ½‖w‖² + C Σᵢ sᵢ·max(0, 1 - yᵢf(xᵢ)) for each pair of classes, by SMO on the dual.
@@ -107,10 +156,6 @@ class SVC(KernelEstimator, Classifier):
     shape_fit_ : tuple
     """
 
-    at_bound_: NDArray[np.bool_]
-    _C_: float
-    _slack_: Csr
-
     def __init__(
         self,
         *,
@@ -152,75 +197,7 @@ class SVC(KernelEstimator, Classifier):
         self.n_jobs = n_jobs
         self.warm_start = warm_start
 
-    @property
-    def dual_coef_(self) -> Rows:
-        coefficients = self._expansion().coefficients
-        return csr_matrix(coefficients) if issparse(self.support_vectors_) else coefficients
-
-    @property
-    def probA_(self) -> Floats:
-        return np.asarray(self._fitted().calibration.reshape(2, -1)[0])
-
-    @property
-    def probB_(self) -> Floats:
-        return np.asarray(self._fitted().calibration.reshape(2, -1)[1])
-
-    @property
-    def n_support_(self) -> NDArray[np.int32]:
-        return np.bincount(self._expansion().groups, minlength=len(self.classes_)).astype(np.int32)
-
-    @property
-    def free_support_(self) -> NDArray[np.int32]:
-        return np.asarray(self.support_[~self.at_bound_.any(axis=0)])
-
-    @property
-    def bounded_support_(self) -> NDArray[np.int32]:
-        return np.asarray(self.support_[self.at_bound_.any(axis=0)])
-
-    @property
-    def slack_(self) -> Floats:
-        self._fitted()
-        slack = to_dense(self._slack_)
-        return slack.sum(axis=1) if len(self.classes_) == 2 else slack
-
-    def decision_function(self, X: Rows) -> Floats:
-        """Return scores whose argmax is the prediction.
-
-        Two classes give shape (n_samples,), positive for ``classes_[1]``. More give a column per
-        class, or with ``decision_function_shape="ovo"`` per pair, positive for its earlier class.
-        With ``probability=True`` they are Platt's log-odds, and per class log-probabilities.
-        """
-        return self._decisions(X, pairs=self.decision_function_shape == "ovo")
-
-    def raw_decision_function(self, X: Rows) -> Floats:
-        """Return the SVM's own scores, in the same shapes, whatever ``probability`` is."""
-        return self._decisions(X, raw=True, pairs=self.decision_function_shape == "ovo")
-
-    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Rows) -> Floats:
-        """Return the probability of each class, of shape (n_samples, n_classes)."""
-        return np.asarray(np.exp(self.predict_log_proba(X)))
-
-    @available_if(_wants_probabilities)  # type: ignore[untyped-decorator]
-    def predict_log_proba(self, X: Rows) -> Floats:
-        """Return the logarithms of the probabilities, which stay finite for extreme scores.
-
-        With many classes, no pair counts as surer than 1 - 1e-7, as in LIBSVM.
-        """
-        if not self._fitted().has_probabilities:
-            raise NotFittedError("This SVC was fitted with probability=False; fit it again.")
-        return self._model.log_probabilities(self._decisions(X))
-
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
         problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
-        start = self._start(problem) if self._may_start_warm(X, targets.classes) else None
-        return fit_svc(problem, self.C, self.probability, limits, start)
-
-    def _start(self, problem: TrainingKernel) -> Floats:
-        """Coefficients at their bound follow C; free ones mostly stay where they are."""
-        previous = self._expansion()
-        ratio = self.C / self._C_
-        mostly_bounded = 2 * self.at_bound_.sum() > np.count_nonzero(previous.coefficients)
-        factor = ratio if mostly_bounded and math.isfinite(ratio) else 1.0
-        return factor * problem.training.collect(previous.coefficients, previous.support)
+        return fit_svc(problem, self.C, self.probability, limits, self._start(problem, self.C))

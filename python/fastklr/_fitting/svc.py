@@ -1,4 +1,6 @@
-"""Fitting the support vector classifier."""
+"""Fitting the support vector classifiers."""
+
+import math
 
 import numpy as np
 
@@ -20,6 +22,29 @@ def fit_svc(
     start: Floats | None = None,
 ) -> Fit:
     """`start` has a column of coefficients per point, with the signs of ``dual_coef_``."""
+    return _fit_pairs(problem, C, 0.0, probability, limits, start)
+
+
+def fit_nu_svc(
+    problem: TrainingKernel,
+    nu: float,
+    probability: bool,
+    limits: Limits,
+    start: Floats | None = None,
+) -> Fit:
+    """Fit each pair with the C at which `nu` bounds the weighted share of its margin errors."""
+    _check_feasible(problem.training, nu)
+    return _fit_pairs(problem, 1.0, nu, probability, limits, start)
+
+
+def _fit_pairs(
+    problem: TrainingKernel,
+    C: float,
+    nu: float,
+    probability: bool,
+    limits: Limits,
+    start: Floats | None,
+) -> Fit:
     training = problem.training
     check_costs(C, training.weights)
     classes = len(training.targets.classes)
@@ -38,10 +63,12 @@ def fit_svc(
         max_steps=limits.max_steps,
         cache_bytes=cache_bytes(limits.cache_size, problem.operator.size),
         run=limits.run(),
+        nu=nu,
     )
+    if nu:
+        _check_margins(result.penalties, training, nu)
     coefficients = result.coefficients.reshape(classes - 1, -1)
-    # The extra False answers for the rows of weight 0, whose point is -1.
-    support = np.flatnonzero(np.append(coefficients.any(axis=0), False)[training.points])
+    support = training.rows_of(coefficients.any(axis=0))
     support = support[np.argsort(training.targets.labels[support], kind="stable")]
     expansion = problem.expansion(
         support,
@@ -54,10 +81,21 @@ def fit_svc(
     sigmoids = np.ascontiguousarray(-result.sigmoids.reshape(-1, 2).T)
     with np.errstate(divide="ignore"):
         widths = 2 / np.sqrt(np.maximum(result.squared_norms, 0))
+    at_bound = result.at_bound.reshape(classes - 1, -1)[:, training.points[support]] != 0
+    pairs = expansion.targets[expansion.groups].T
+    subproblems = {
+        "objective": -result.objectives,
+        "iterations": result.steps.astype(np.int64),
+        "rho": -sign * expansion.intercepts,
+        "support": np.bincount(pairs[expansion.coefficients != 0], minlength=len(widths)),
+        "bounded": np.bincount(pairs[at_bound], minlength=len(widths)),
+        "C": result.penalties,
+    }
     attributes = {
+        "_subproblems_": subproblems,
         "_C_": float(C),
         "_slack_": _slack_by_row(result.slacks.reshape(classes - 1, -1), training),
-        "at_bound_": result.at_bound.reshape(classes - 1, -1)[:, training.points[support]] != 0,
+        "at_bound_": at_bound,
         "margin_width_": float(widths[0]) if classes == 2 else widths,
         "objective_": float(result.objectives.sum()),
         "n_iter_": result.steps.astype(np.int64),
@@ -65,6 +103,41 @@ def fit_svc(
     }
     model = Model(expansion, Link.PAIRS, training.targets.classes, sigmoids)
     return Fit(model, result.stop, problem.attributes() | attributes)
+
+
+def _check_feasible(training: TrainingSet, nu: float) -> None:
+    """Refuse a nu that the class sizes rule out, both with and without the class weights.
+
+    Where only the class weights do, the solver takes the largest nu that the pair allows.
+    """
+    sizes = np.bincount(training.labels, training.sample_weights)
+    options = [sizes, sizes * training.targets.class_weights]
+    totals = max(options, key=lambda option: float(option.min() / option.max()))
+    largest = 2 * totals.min() / (totals.min() + totals.max())
+    if nu <= largest * (1 + 1e-13):
+        return
+    light, heavy = training.targets.classes[[totals.argmin(), totals.argmax()]].tolist()
+    digits = 10.0 ** (3 - math.floor(math.log10(max(largest, 1e-300))))
+    raise ValueError(
+        f"The specified nu is infeasible: classes {light!r} and {heavy!r} have the weights "
+        f"{totals.min():.6g} and {totals.max():.6g}, so nu can be at most "
+        f"{math.floor(largest * digits) / digits:.4g}, but it is {nu}. Lower nu, or balance the "
+        "classes."
+    )
+
+
+def _check_margins(penalties: Floats, training: TrainingSet, nu: float) -> None:
+    if np.isfinite(penalties).all():
+        return
+    classes = training.targets.classes
+    pair = np.transpose(np.triu_indices(len(classes), 1))[np.isinf(penalties).argmax()]
+    first, second = classes[pair].tolist()
+    raise ValueError(
+        f"With nu={nu} the margin between classes {first!r} and {second!r} is zero (to float64 "
+        "precision), so there is no classifier: they overlap in more than that share of their "
+        "rows, as duplicate rows with opposite labels do. Raise nu, or use the classifier with C. "
+        "If the features differ much in scale, standardise them."
+    )
 
 
 def _slack_by_row(slacks: Floats, training: TrainingSet) -> Csr:

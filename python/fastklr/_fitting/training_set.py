@@ -28,7 +28,20 @@ class TrainingSet:
     @classmethod
     def of_features(cls, matrix: _core.Matrix, targets: Targets, run: _core.Run) -> Self:
         distinct = _core.distinct_rows(matrix, targets.labels, targets.sample_weights, run)
-        return cls(targets, *distinct)
+        training = cls(targets, *distinct)
+        repeats = len(training.rows) < np.count_nonzero(targets.sample_weights)
+        return training._split_by_value() if repeats and len(targets.values) else training
+
+    def _split_by_value(self) -> Self:
+        """Rows with the same features are one point only if they have the same target value."""
+        rows = np.flatnonzero(self.points >= 0)
+        rows = rows[np.lexsort((self.targets.values[rows], self.points[rows]))]
+        old, values = self.points[rows], self.targets.values[rows]
+        is_first = np.append(True, (old[1:] != old[:-1]) | (values[1:] != values[:-1]))
+        points = np.full(len(self.points), -1)
+        points[rows] = np.cumsum(is_first) - 1
+        weights = np.asarray(np.bincount(points[rows], self.targets.sample_weights[rows]), float)
+        return type(self)(self.targets, rows[is_first], self.keys[old[is_first]], weights, points)
 
     @classmethod
     def of_opaque_rows(cls, targets: Targets) -> Self:
@@ -47,6 +60,11 @@ class TrainingSet:
     @property
     def weights(self) -> Floats:
         return self.sample_weights * self.targets.class_weights[self.labels]
+
+    def rows_of(self, chosen: NDArray[np.bool_]) -> Integers:
+        """The caller's rows whose points are chosen."""
+        # The extra False answers for the rows of weight 0, whose point is -1.
+        return np.flatnonzero(np.append(chosen, False)[self.points])
 
     def share_out(self, coefficients: Floats, rows: Integers) -> Floats:
         """Give these rows their points' coefficients, repeats in proportion to their weights."""

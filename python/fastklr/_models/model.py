@@ -90,6 +90,11 @@ class Model:
     def probabilities(self, decisions: Floats) -> Floats:
         return np.asarray(np.exp(self.log_probabilities(decisions)))
 
+    def inlier_probabilities(self, decisions: Floats) -> Floats:
+        """LIBSVM's P(normal): the share of the density marks that a score reaches."""
+        reached = np.searchsorted(self.calibration, decisions, side="right")
+        return np.asarray(np.clip(reached / len(self.calibration), 0.001, 0.999))
+
 
 def _log_sigmoid(scores: Floats) -> Floats:
     return np.asarray(np.minimum(scores, 0) - np.log1p(np.exp(-np.abs(scores))))
