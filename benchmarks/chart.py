@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from .contenders import CONTENDERS
+from .contenders import CONTENDERS, is_own
 from .ratios import grouped, reading
 from .spec import Record
 
@@ -18,7 +18,7 @@ _PEER_COLOURS = [colormaps["tab10"](i) for i in (0, 9, 2, 4, 8, 6, 7, 0, 8, 5, 2
 
 
 def draw(records: list[Record], caption: str, path: Path) -> None:
-    """Save the chart. A timeout is drawn hollow, at its limit."""
+    """Save the chart. A contender that was stopped or gave up is drawn hollow."""
     suites = grouped((record for record in records if reading(record, "fit_s")), "suite")
     lines = [line for text in caption.splitlines() for line in textwrap.wrap(text, 165)]
     heights = [max(1.1 + 0.45 * len(grouped(suite, "case")), 2.2) for suite in suites.values()]
@@ -33,8 +33,8 @@ def draw(records: list[Record], caption: str, path: Path) -> None:
 
 def _style(contender: str) -> tuple[object, str]:
     """Give a contender the same colour and marker in every panel."""
-    own = contender.startswith("fastklr")
-    index = [name for name in CONTENDERS if name.startswith("fastklr") == own].index(contender)
+    own = is_own(contender)
+    index = [name for name in CONTENDERS if is_own(name) == own].index(contender)
     colours = _OWN_COLOURS if own else _PEER_COLOURS
     return colours[index % len(colours)], _MARKERS[index % len(_MARKERS)]
 
@@ -53,7 +53,7 @@ def _panel(axes: Axes, title: str, records: list[Record]) -> None:
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(range(len(cases)), cases)
     axes.set(xscale="log", ylim=(len(cases) - 0.5, -0.5))
-    axes.set_xlabel("Fit time in seconds (left is faster; hollow is a timeout)")
+    axes.set_xlabel("Fit time in seconds (left is faster; hollow is a lower bound)")
     low, high = axes.get_xlim()
     axes.set_xlim(low / 2, high * 2)
     axes.xaxis.set_major_formatter("{x:g}")

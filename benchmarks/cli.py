@@ -2,14 +2,16 @@
 
 import argparse
 import datetime
+import shlex
 from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NoReturn
 
 from . import machine
 from .ratios import ratio, started
-from .report import read_runs, write_json, write_report
-from .runner import Entry, Settings, race
+from .report import publish, read_runs, write_json, write_report
+from .runner import Entry, Settings, races
 from .spec import Record, Sources
 from .suites import DEFAULT_SUITES, SUITES
 from .tables import duration
@@ -46,7 +48,13 @@ def _parser() -> _Parser:
     add("--data", type=_directory, metavar="DIR", help="LIBSVM-format files, plain or .bz2")
     add("--fashion", type=_directory, metavar="DIR", help="Fashion-MNIST (default: Debian's copy)")
     add("--quick", action="store_true", help="run small cases that need no files")
-    add("--case", nargs="+", action="extend", metavar="NAME", help="run only these cases")
+    add(
+        "--case",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="run only these cases (* and ? match)",
+    )
     add("--contender", nargs="+", action="extend", metavar="NAME", help="run only these")
     add("--repeats", type=_positive(int), metavar="N", help="fits to time (default: 1 to 5)")
     add(
@@ -54,13 +62,16 @@ def _parser() -> _Parser:
     )
     add("--output", type=Path, default=Path("benchmark-results"), metavar="DIR", help="%(default)s")
     add("--report", nargs="+", type=Path, metavar="FILE", help="render these results.json files")
+    add(
+        "--publish", type=_directory, metavar="DIR", help="also update a report for each suite here"
+    )
     return parser
 
 
 def _require_known(kind: str, names: list[str] | None, known: Iterable[str]) -> None:
     known = list(dict.fromkeys(known))
     for name in names or ():
-        if name not in known:
+        if not any(fnmatchcase(each, name) if kind == "case" else each == name for each in known):
             raise ValueError(f"unknown {kind} '{name}' (choose from {', '.join(known)})")
 
 
@@ -73,7 +84,7 @@ def _select(args: argparse.Namespace) -> list[Entry]:
         for case in (SUITES[name].quick_cases if args.quick else SUITES[name].cases)
     ]
     _require_known("case", args.case, (entry.case.name for entry in entries))
-    entries = [entry for entry in entries if not args.case or entry.case.name in args.case]
+    entries = [e for e in entries if any(fnmatchcase(e.case.name, p) for p in args.case or "*")]
     _require_known("contender", args.contender, (n for entry in entries for n in entry.contenders))
     return [
         Entry(entry.suite, entry.case, names)
@@ -89,15 +100,17 @@ def _command(args: argparse.Namespace) -> str:
     words += ["--quick"] * args.quick
     for name in ("case", "contender", "repeats", "timeout"):
         if value := getattr(args, name):
-            words.append(f"--{name} {' '.join(value) if isinstance(value, list) else f'{value:g}'}")
+            words.append(
+                f"--{name} {shlex.join(value) if isinstance(value, list) else f'{value:g}'}"
+            )
     return " ".join(words)
 
 
 def _progress(record: Record) -> str:
-    words = [f"  {record['contender']:<17}"]
+    words = [f"  {record['contender']:<23}"]
     if started(record):
         words.append(f"{duration(record, 'fit_s'):>9}")
-    styles = {"accuracy": ".4f", "kkt_violation": ".2e", "gap": ".1e"}
+    styles = {"accuracy": ".4f", "kkt_violation": ".2e", "gap": ".1e", "tol": ".1e"}
     words += [f"{key} {record[key]:{style}}" for key, style in styles.items() if key in record]
     if record["status"] != "ok":
         words.append(f"{record['status']} ({record['note']})")
@@ -115,15 +128,17 @@ def _measure(entries: list[Entry], args: argparse.Namespace) -> Record:
         "versions": machine.versions(),
         "results": [],
     }
-    for entry in entries:
+    for entry, records in races(entries, settings):
         print(f"{entry.suite}: {entry.case.name}", flush=True)
-        for record in race(entry, settings):
+        first = len(run["results"])
+        for record in records:
             print(_progress(record), flush=True)
             run["results"].append(record)
             write_json([run], args.output)
-        for comparison in SUITES[entry.suite].comparisons[:1]:
-            if found := ratio(comparison, run["results"][-len(entry.contenders) :]):
-                print(f"  {comparison.title} ratio: {found}")
+        comparisons = SUITES[entry.suite].comparisons
+        ratios = ((each.title, ratio(each, run["results"][first:])) for each in comparisons)
+        if found := [f"{title} {value}" for title, value in ratios if value]:
+            print(f"  Ratios: {', '.join(found)}")
     return run
 
 
@@ -133,7 +148,9 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_intermixed_args(argv)
     try:
         if args.report and _command(args) != _PROGRAM:
-            raise ValueError("--report runs nothing, and combines only with --output")
+            raise ValueError("--report runs nothing, and combines only with --output and --publish")
+        if args.publish and args.quick:
+            raise ValueError("--quick results are not for --publish")
         runs = [run for path in args.report or () for run in read_runs(path)]
         entries = _select(args)
         args.output.mkdir(parents=True, exist_ok=True)
@@ -142,9 +159,15 @@ def main(argv: list[str] | None = None) -> int:
     except OSError as error:
         parser.error(f"cannot create {args.output}: {error.strerror}")
     try:
-        write_report(runs if args.report else [_measure(entries, args)], args.output)
+        runs = runs if args.report else [_measure(entries, args)]
+        write_report(runs, args.output)
     except KeyboardInterrupt:
         print(f"Interrupted. Render what finished with --report {args.output / 'results.json'}")
         return 130
     print(f"Wrote {args.output / 'results.md'}")
+    if args.publish:
+        try:
+            publish(runs, args.publish)
+        except (ValueError, OSError) as error:
+            parser.error(f"cannot publish: {error}")
     return 0

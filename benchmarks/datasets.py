@@ -2,6 +2,7 @@
 
 import gzip
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +33,12 @@ def split(
     rows: int | None = None,
     test_rows: int = TEST_ROWS,
     relabel: Relabel | None = None,
+    regression: bool = False,
 ) -> Split:
-    """Shuffle and cut to size. Without a test table, hold out a fifth (``test_rows`` at most)."""
+    """Shuffle and cut to size. Without a test table, hold out a fifth (``test_rows`` at most).
+
+    The targets of a regression are standardised.
+    """
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(train[1]))
     if test is None:
@@ -43,7 +48,10 @@ def split(
         held = rng.permutation(len(test[1]))[:test_rows]
     chosen = chosen[:rows]
     labels = np.concatenate([train[1][chosen], test[1][held]])
-    labels = np.unique(relabel(labels) if relabel else labels, return_inverse=True)[1]
+    if regression:
+        labels = (labels - labels.mean()) / labels.std()
+    else:
+        labels = np.unique(relabel(labels) if relabel else labels, return_inverse=True)[1]
     return Split(train[0][chosen], labels[: len(chosen)], test[0][held], labels[len(chosen) :])
 
 
@@ -54,6 +62,7 @@ def libsvm_file(
     rows: int | None = None,
     hold_out: bool = True,
     relabel: Relabel | None = None,
+    regression: bool = False,
 ) -> Loader:
     """Load NAME and NAME.t in the form "dense", "std" (standardised), "sparse" or "tfidf".
 
@@ -62,12 +71,12 @@ def libsvm_file(
 
     def load(sources: Sources) -> Split:
         names = [name, f"{name}.t"] if name in _WITH_TEST_FILE else [name]
-        paths = [_find(sources.data, "--data", f"{each}.bz2", each) for each in names]
-        arrays = load_svmlight_files(paths, zero_based=False)
-        tables = list(zip(arrays[::2], arrays[1::2], strict=True))
+        tables = _parsed(*(_find(sources.data, "--data", f"{each}.bz2", each) for each in names))
         test_rows = WIDE_TEST_ROWS if form == "tfidf" else TEST_ROWS
         test = tables[-1] if len(tables) == 2 or not hold_out else None
-        data = split(tables[0], test, rows=rows, test_rows=test_rows, relabel=relabel)
+        data = split(
+            tables[0], test, rows=rows, test_rows=test_rows, relabel=relabel, regression=regression
+        )
         if form == "tfidf":
             data = _mapped(data, TfidfTransformer().fit(data.X).transform)
         if form in ("sparse", "tfidf"):
@@ -83,8 +92,8 @@ def fashion(rows: int | None = None, relabel: Relabel | None = None) -> Loader:
 
     def load(sources: Sources) -> Split:
         def read(name: str, header: int) -> np.ndarray:
-            with gzip.open(_find(sources.fashion, "--fashion", f"{name}-ubyte.gz")) as file:
-                return np.frombuffer(file.read(), np.uint8, offset=header)
+            path = _find(sources.fashion, "--fashion", f"{name}-ubyte.gz")
+            return np.frombuffer(_unzipped(path), np.uint8, offset=header)
 
         train, test = (
             (read(f"{part}-images-idx3", 16).reshape(-1, 784), read(f"{part}-labels-idx1", 8))
@@ -99,6 +108,17 @@ def fashion(rows: int | None = None, relabel: Relabel | None = None) -> Loader:
 def digits(relabel: Relabel | None = None) -> Loader:
     """Load the 8 x 8 digits that come with scikit-learn, with pixels in [0, 1]."""
     return lambda _: _mapped(split(load_digits(return_X_y=True), relabel=relabel), lambda X: X / 16)
+
+
+@cache
+def _parsed(*paths: Path) -> list[Table]:
+    arrays = load_svmlight_files(paths, zero_based=False)
+    return list(zip(arrays[::2], arrays[1::2], strict=True))
+
+
+@cache
+def _unzipped(path: Path) -> bytes:
+    return gzip.decompress(path.read_bytes())
 
 
 def _find(directory: Path | None, option: str, *names: str) -> Path:

@@ -13,7 +13,7 @@ from .spec import Loader, Sources, Split
 def _loader(rows: int, draw: Callable[[np.random.Generator, int], Table]) -> Loader:
     def load(_: Sources) -> Split:
         X, y = draw(np.random.default_rng(0), rows + min(rows // 4, WIDE_TEST_ROWS))
-        y = y.astype(np.int64)
+        y = y if y.dtype.kind == "f" else y.astype(np.int64)
         return Split(X[:rows], y[:rows], X[rows:], y[rows:])
 
     return load
@@ -72,3 +72,54 @@ def documents(rows: int, features: int, *, words: int) -> Loader:
         return X, score > np.median(score)
 
     return _loader(rows, draw)
+
+
+def fields(rows: int, count: int, *, levels: int) -> Loader:
+    """One-hot rows of ``count`` categorical fields, labelled by a noisy linear score."""
+
+    def draw(rng: np.random.Generator, n: int) -> Table:
+        effects = rng.standard_normal(count * levels, np.float32)
+        columns = (levels * rng.random((n, count), np.float32) ** 2).astype(np.int32)
+        columns += levels * np.arange(count, dtype=np.int32)
+        starts = count * np.arange(n + 1, dtype=np.int32)
+        X = sparse.csr_matrix(
+            (np.ones(n * count, np.float32), columns.ravel(), starts), (n, len(effects))
+        )
+        return X, X @ effects + rng.standard_normal(n, np.float32) > 0
+
+    return _loader(rows, draw)
+
+
+def topics(
+    rows: int, features: int, *, classes: int, words: int | None = None, regression: bool = False
+) -> Loader:
+    """Classes of equal size that overlap a little at any width. With ``words`` rows are sparse.
+
+    A regression's target is a number that belongs to the row's class, plus noise.
+    """
+
+    def draw(rng: np.random.Generator, n: int) -> Table:
+        y = np.concatenate([rng.permutation(size) % classes for size in (rows, n - rows)])
+        if words is None:
+            centres = rng.standard_normal((classes, features)) / np.sqrt(features)
+            X = (1.5 + np.log(classes)) * centres[y] + rng.standard_normal((n, features))
+        else:
+            ranks = (features ** rng.random((n, words))).astype(int) - 1
+            vocabulary = rng.permuted(np.tile(np.arange(features), (classes, 1)), axis=1)
+            on_topic = rng.random((n, words)) < 3 / words
+            columns = np.where(on_topic, vocabulary[y[:, None], ranks], ranks).ravel()
+            entries = rng.uniform(0.5, 1.5, n * words), (np.arange(n).repeat(words), columns)
+            X = normalize(sparse.csr_matrix(entries, (n, features)))
+        return X, np.linspace(-2, 2, classes)[y] + 0.2 * rng.standard_normal(n) if regression else y
+
+    return _loader(rows, draw)
+
+
+def stored_as(load: Loader, dtype: type, order: str) -> Loader:
+    """Give dense training rows another type or memory order."""
+
+    def stored(sources: Sources) -> Split:
+        data = load(sources)
+        return data._replace(X=np.asarray(data.X, dtype, order))
+
+    return stored

@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import re
+import subprocess
 from importlib import metadata
 from pathlib import Path
 
@@ -20,11 +21,15 @@ _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENBLAS_CORETYPE", "F
 def versions() -> dict[str, str]:
     """Return the versions of Python and of each contender's package."""
     found = {"Python": platform.python_version()}
-    for package in sorted({"scipy", *(contender.package for contender in CONTENDERS.values())}):
+    for package in sorted({"scipy", *(c.package for c in CONTENDERS.values() if c.module)}):
         try:
             found[package] = metadata.version(package)
         except metadata.PackageNotFoundError:
             found[package] = "not installed"
+    for package in (c.package for c in CONTENDERS.values() if not c.module):
+        with contextlib.suppress(OSError, subprocess.CalledProcessError):
+            query = ["dpkg-query", "--show", "--showformat=${Version}", package]
+            found[package] = subprocess.check_output(query, text=True, stderr=subprocess.DEVNULL)
     return found
 
 

@@ -5,7 +5,7 @@ import re
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 
@@ -16,9 +16,11 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def repeated(trial: Callable[[], float], limit: int, budget: float) -> list[float]:
+def repeated(
+    trial: Callable[[], float], limit: int, budget: float, earlier: Sequence[float] = ()
+) -> list[float]:
     """Collect the times that ``trial`` returns: ``limit`` at most, until they sum to ``budget``."""
-    times = [trial()]
+    times = list(earlier) or [trial()]
     while len(times) < limit and sum(times) < budget:
         times.append(trial())
     return times

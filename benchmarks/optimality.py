@@ -106,6 +106,29 @@ def svc_optimality(
     return SvcOptimality(max(float(violation), 0.0), float(objective), float(breach))
 
 
+def dual_objective(
+    X: Matrix,
+    support: np.ndarray,
+    dual_coef: Matrix,
+    *,
+    kernel: Kernel,
+    targets: np.ndarray | None = None,
+    epsilon: float = 0.0,
+    total: float | None = None,
+) -> float:
+    """Return ½ βᵀKβ + ε‖β‖₁ − targetsᵀβ, the dual of ν-SVC, one-class SVM and both regressions.
+
+    ν-SVC stores β rescaled to a margin of 1. ``total``, the ‖β‖₁ of its problem, undoes that.
+    """
+    beta, vectors = _dense(dual_coef).reshape(-1, 1), X[support]
+    if total is not None:
+        beta = beta * (total / np.abs(beta).sum())
+    value = np.vdot(beta, kernel_product(kernel, vectors, vectors, beta)) / 2
+    if targets is not None:
+        value += epsilon * np.abs(beta).sum() - np.vdot(beta, targets[support])
+    return float(value)
+
+
 def klr_optimality(
     X: Matrix,
     y: np.ndarray,

@@ -1,4 +1,4 @@
-"""Ratios between contenders, which become lower bounds where a rival timed out."""
+"""Ratios between contenders, which become lower bounds where a rival timed out or gave up."""
 
 from collections.abc import Iterable
 from statistics import geometric_mean
@@ -28,24 +28,33 @@ def grouped(records: Iterable[Record], key: str) -> dict[str, list[Record]]:
 
 def started(record: Record) -> bool:
     """Tell a contender that ran, however it ended, from one that was skipped."""
-    return record["status"] in ("ok", "timeout", "crashed")
+    return record["status"] in ("ok", "timeout", "crashed", "gave up")
 
 
 def reading(record: Record, metric: str) -> tuple[float, bool] | None:
-    """Return a measurement and whether it is only the timeout that was exceeded."""
+    """Return a measurement and whether it is only the time at which the contender stopped."""
     if metric in record:
         return record[metric], False
-    limit = record.get("exceeded", {}).get(metric)
+    limit = (record.get("exceeded", {}) | record.get("gave_up", {})).get(metric)
     return None if limit is None else (limit, True)
+
+
+def sides(comparison: Comparison, records: list[Record]) -> tuple[Record, Record] | None:
+    """Return the subject and its best rival in one case. Rivals that gave up rank last."""
+    metric = comparison.metric
+    own = [r for r in records if r["contender"] == comparison.subject and r.get(metric)]
+    rivals = [r for r in records if r["contender"] in comparison.rivals and reading(r, metric)]
+    if not own or not rivals:
+        return None
+    return own[0], min(rivals, key=lambda r: ("gave_up" in r, reading(r, metric)))
 
 
 def ratio(comparison: Comparison, records: list[Record]) -> Ratio | None:
     """Evaluate a comparison on the records of one case."""
-    by_name = {record["contender"]: record for record in records}
-    own = by_name.get(comparison.subject, {}).get(comparison.metric)
-    readings = (reading(by_name.get(name, {}), comparison.metric) for name in comparison.rivals)
-    best = min(filter(None, readings), default=None)
-    return Ratio(best[0] / own, best[1]) if own and best and best[0] else None
+    if not (pair := sides(comparison, records)):
+        return None
+    value, at_least = reading(pair[1], comparison.metric)
+    return Ratio(value / pair[0][comparison.metric], at_least) if value else None
 
 
 def mean_ratio(ratios: list[Ratio]) -> Ratio:

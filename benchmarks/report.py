@@ -1,20 +1,21 @@
-"""Writes results.json, results.md and results.png, and reads results back."""
+"""Writes a report as NAME.json, NAME.md and NAME.png, and reads results back."""
 
 import json
 from importlib.util import find_spec
 from pathlib import Path
 
+from .contenders import is_own
 from .ratios import grouped, started
-from .spec import Record
+from .spec import Record, Suite
 from .suites import SUITES
-from .tables import case_table, pass_table, ratio_table, result_table
+from .tables import case_table, pass_table, ranking_tables, ratio_table, result_table, scale_table
 
 _KEY = """\
 Fit and Batch (the whole test set) are the best of their repeats, and One row is a median. First fit
 is the first repeat, which also pays for memory that the process has never touched. Peak MB
 is resident memory above the level just before the fit; Process MB is all of it. KKT (the largest
 violation over class pairs), Gap (relative) and Objective are recomputed in float64 outside the
-solver. A ratio marked ≥ is a lower bound, because a rival timed out."""
+solver. A ratio marked ≥ is a lower bound, because a rival timed out or gave up."""
 
 _PASS_KEY = """\
 Passes counts the kernel entries used, in whole passes. Batch sgemm is the speed of prediction on
@@ -33,44 +34,69 @@ def read_runs(path: Path) -> list[Record]:
     return runs
 
 
-def write_json(runs: list[Record], directory: Path) -> None:
+def write_json(runs: list[Record], directory: Path, name: str = "results") -> None:
     """Write the raw measurements."""
     text = json.dumps({"runs": runs}, indent=1, default=str)
-    (directory / "results.json").write_text(text + "\n", encoding="utf-8")
+    (directory / f"{name}.json").write_text(text + "\n", encoding="utf-8")
 
 
-def write_report(runs: list[Record], directory: Path) -> None:
-    """Write all three files."""
-    write_json(runs, directory)
+def write_report(runs: list[Record], directory: Path, name: str = "results") -> None:
+    """Write the raw measurements, the tables and the chart. A survey has too many cases to draw."""
+    write_json(runs, directory, name)
     text = markdown(runs)
-    if find_spec("matplotlib"):
+    drawn = [record for record in _records(runs) if not SUITES[record["suite"]].survey]
+    if drawn and find_spec("matplotlib"):
         from .chart import draw
 
         caption = "\n".join(line for run in runs for line in _provenance(run)[:3])
-        draw(_records(runs), caption.replace("`", ""), directory / "results.png")
-        text += "\n![Fit times](results.png)\n"
-    else:
+        draw(drawn, caption.replace("`", ""), directory / f"{name}.png")
+        text += f"\n![Fit times]({name}.png)\n"
+    elif drawn:
         text += "\nThere is no chart, because matplotlib is not installed.\n"
-    (directory / "results.md").write_text(text, encoding="utf-8")
+    (directory / f"{name}.md").write_text(text, encoding="utf-8")
+
+
+def publish(runs: list[Record], directory: Path) -> None:
+    """Write a report for each suite that ran, keeping the published records that did not rerun."""
+    for name in grouped(filter(started, _records(runs)), "suite"):
+        raw = directory / f"{name}.json"
+        history = [*(read_runs(raw) if raw.exists() else []), *runs]
+        cases = {case.name for case in SUITES[name].cases}
+        latest = _latest(history).values()
+        kept = {id(r) for r, _ in latest if r["suite"] == name and r["case"] in cases}
+        history = [
+            run | {"results": [r for r in run["results"] if id(r) in kept]} for run in history
+        ]
+        if kept:
+            write_report([run for run in history if run["results"]], directory, name)
 
 
 def markdown(runs: list[Record]) -> str:
     """Render the report."""
-    parts = ["# Benchmark results"]
+    suites = grouped(_records(runs), "suite")
+    alone = len(suites) == 1
+    parts = [f"# Benchmark results: {next(iter(suites))}" if alone else "# Benchmark results"]
     parts += ["\n".join(f"- {line}" for line in _provenance(run)) for run in runs]
     parts.append(_KEY)
-    for name, records in grouped(_records(runs), "suite").items():
-        suite, passes = SUITES[name], pass_table(records)
-        parts += [
-            f"## {name}",
-            suite.description,
-            "\n".join(f"- {line}" for line in problems(records)),
+    for name, records in suites.items():
+        parts += ["" if alone else f"## {name}", *_section(SUITES[name], records)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _section(suite: Suite, records: list[Record]) -> list[str]:
+    if suite.survey:  # Its cutoffs are routine, and show in the ranking.
+        faults = [r for r in records if is_own(r["contender"]) or r["status"] != "timeout"]
+        tables = [ranking_tables(records, suite.comparisons), scale_table(records)]
+    else:
+        faults, passes = records, pass_table(records)
+        tables = [
             case_table(records),
             ratio_table(records, suite.comparisons),
             result_table(records),
+            scale_table(records),
             passes and f"{passes}\n\n{_PASS_KEY}",
         ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return [suite.description, "\n".join(f"- {line}" for line in problems(faults)), *tables]
 
 
 def problems(records: list[Record]) -> list[str]:
@@ -87,15 +113,19 @@ def problems(records: list[Record]) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def _records(runs: list[Record]) -> list[Record]:
-    """Merge runs. A later record replaces an earlier one, unless it was skipped."""
-    merged: dict[tuple[str, str, str], Record] = {}
+def _latest(runs: list[Record]) -> dict[tuple[str, str, str], tuple[Record, Record]]:
+    """Pair records with their runs. A later one replaces an earlier one, unless it was skipped."""
+    merged: dict[tuple[str, str, str], tuple[Record, Record]] = {}
     for run in runs:
         for record in run["results"]:
             key = record["suite"], record["case"], record["contender"]
             if key not in merged or started(record):
-                merged[key] = record | {"hardware": run["hardware"]}
-    return list(merged.values())
+                merged[key] = record, run
+    return merged
+
+
+def _records(runs: list[Record]) -> list[Record]:
+    return [record | {"hardware": run["hardware"]} for record, run in _latest(runs).values()]
 
 
 def _provenance(run: Record) -> list[str]:

@@ -1,22 +1,21 @@
-"""Prepares each case once and races its contenders, one subprocess after another."""
+"""Prepares each case's data once and races its contenders, one process after another."""
 
-import os
+import math
 import re
-import subprocess
-import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
-from .contenders import CONTENDERS
+from .contenders import CONTENDERS, is_own
+from .isolation import ERRORS, run_isolated
 from .scoring import describe, score
 from .spec import Case, MissingDataError, Record, Sources, Split
 from .suites import SUITES
 from .worker import OUTCOME, Job, read_pickle, write_pickle
 
 _MAX_REPEATS = 5
-_REPEAT_BUDGET_S = 1.5
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,12 @@ class Entry:
     suite: str
     case: Case
     contenders: tuple[str, ...]
+
+    def record(self, contender: str) -> Record:
+        """Return the fields that say what a record is of."""
+        case = self.case
+        record = {"suite": self.suite, "case": case.name, "params": case.params}
+        return record | {"contender": contender, "grown_from": case.grown_from}
 
 
 @dataclass(frozen=True)
@@ -38,61 +43,72 @@ class Settings:
     timeout: float | None
 
 
-def race(entry: Entry, settings: Settings) -> Iterator[Record]:
+def races(entries: Iterable[Entry], settings: Settings) -> Iterator[tuple[Entry, Iterable[Record]]]:
+    """Yield each entry with its records, to be consumed in turn. Neighbours share their data."""
+    for load, group in groupby(entries, lambda entry: entry.case.load):
+        try:
+            data = load(settings.sources)
+        except (MissingDataError, OSError, EOFError, ValueError) as error:
+            status = "missing data" if isinstance(error, MissingDataError) else "unreadable data"
+            failure = {"status": status, "note": _without_paths(str(error))}
+            for entry in group:
+                yield entry, [entry.record(name) | failure for name in entry.contenders]
+            continue
+        with tempfile.TemporaryDirectory(prefix="fastklr-benchmark-") as directory:
+            data_file = Path(directory, "data.pickle")
+            write_pickle(data_file, data)
+            for entry in group:
+                yield entry, _race(entry, settings, data, data_file)
+
+
+def _race(entry: Entry, settings: Settings, data: Split, data_file: Path) -> Iterator[Record]:
     """Yield a record for each contender, whether or not it could run."""
-    common: Record = {"suite": entry.suite, "case": entry.case.name, "params": entry.case.params}
-    try:
-        data = entry.case.load(settings.sources)
-    except (MissingDataError, OSError, EOFError, ValueError) as error:
-        status = "missing data" if isinstance(error, MissingDataError) else "unreadable data"
-        for name in entry.contenders:
-            yield common | {"contender": name, "status": status, "note": _without_paths(str(error))}
-        return
+    suite, params = SUITES[entry.suite], entry.case.params
+    sizes, timeout = describe(data, params), settings.timeout or suite.timeout
+    budget = math.inf if settings.repeats else suite.budget / (10 if settings.quick else 1)
+    records: list[Record] = []
+    for name in filter(None, (suite.reference, *entry.contenders)):
+        is_reference = name == suite.reference
+        cut = suite.cutoff and not settings.timeout and not is_own(name)
+        job = Job(
+            contender=name,
+            params=params,
+            data=data_file,
+            directory=Path(tempfile.mkdtemp(dir=data_file.parent)),
+            repeats=1 if is_reference else settings.repeats or _MAX_REPEATS,
+            budget=budget,
+            timeout=timeout,
+            fit_timeout=min(timeout, suite.cutoff.seconds(records)) if cut else timeout,
+            optimum=records[0].get("objective") if suite.reference and records else None,
+            survey=suite.survey,
+        )
+        if suite.reference and records and job.optimum is None:
+            outcome = {"status": "skipped", "note": "the optimum is not known"}
+        else:
+            outcome = _run(job, data, is_reference)
+        records.append(entry.record(name) | {"data": sizes} | outcome)
+        yield records[-1]
 
-    common["data"] = describe(data)
-    budget = _REPEAT_BUDGET_S / 10 if settings.quick else _REPEAT_BUDGET_S
-    with tempfile.TemporaryDirectory(prefix="fastklr-benchmark-") as directory:
-        data_file = Path(directory, "data.pickle")
-        write_pickle(data_file, data)
-        for name in entry.contenders:
-            job = Job(
-                contender=name,
-                params=entry.case.params,
-                data=data_file,
-                directory=Path(directory, name),
-                repeats=settings.repeats or _MAX_REPEATS,
-                budget=float("inf") if settings.repeats else budget,
-                timeout=settings.timeout or SUITES[entry.suite].timeout,
-            )
-            yield common | {"contender": name} | _run(job, data)
 
+def _run(job: Job, data: Split, certify: bool) -> Record:
+    if missing := CONTENDERS[job.contender].missing():
+        return {"status": "not installed", "note": f"needs {missing}"}
 
-def _run(job: Job, data: Split) -> Record:
-    contender = CONTENDERS[job.contender]
-    if not contender.installed():
-        return {"status": "not installed", "note": f"needs the package {contender.package}"}
-
-    job.directory.mkdir()
-    job_file, outcome_file = job.directory / "job.pickle", job.directory / OUTCOME
-    write_pickle(job_file, job)
-    process = subprocess.run(
-        [sys.executable, "-m", f"{__package__}.worker", job_file],
-        cwd=Path(__file__).resolve().parent.parent,
-        env=os.environ | contender.environment,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        check=False,
-    )
-    record = score(read_pickle(outcome_file), data, job.params) if outcome_file.exists() else {}
-    if process.returncode == 0:
+    status, outcome = run_isolated(job), job.directory / OUTCOME
+    record = score(read_pickle(outcome), data, job.params, certify) if outcome.exists() else {}
+    if status == 0 and "gave_up" in record:
+        note = f"{record['excess']:.1e} above the optimum"
+        return record | {"status": "gave up", "note": note}
+    if status == 0:
         return record | {"status": "ok"}
     if phase := job.expired_phase():
-        note = f"{phase} exceeded {job.timeout:g} s"
-        return record | {"status": "timeout", "note": note, "exceeded": {f"{phase}_s": job.timeout}}
-    if process.returncode < 0:
-        return record | {"status": "crashed", "note": f"ended by signal {-process.returncode}"}
-    lines = process.stderr.strip().splitlines() or [f"exit status {process.returncode}"]
+        limit = job.limit(phase)
+        note = f"{phase} exceeded {limit:g} s"
+        return record | {"status": "timeout", "note": note, "exceeded": {f"{phase}_s": limit}}
+    if status < 0:
+        return record | {"status": "crashed", "note": f"ended by signal {-status}"}
+    printed = (job.directory / ERRORS).read_text("utf-8", "replace")
+    lines = printed.strip().splitlines() or [f"exit status {status}"]
     return record | {"status": "crashed", "note": _without_paths(lines[-1])}
 
 

@@ -1,5 +1,6 @@
 """The plain types from which suites are declared."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,28 @@ from .optimality import Matrix
 Params = dict[str, Any]
 Record = dict[str, Any]  # One JSON object of results.json.
 
+ESTIMATORS = {
+    "svc": "SVC",
+    "klr": "KernelLogisticRegression",
+    "nu_svc": "NuSVC",
+    "svr": "SVR",
+    "nu_svr": "NuSVR",
+    "one_class": "OneClassSVM",
+    "logistic": "LogisticRegression",
+    "linear_svc": "LinearSVC",
+    "linear_svr": "LinearSVR",
+    "perceptron": "Perceptron",
+    "svc_cv": "SVCCV",
+    "klr_cv": "KernelLogisticRegressionCV",
+    "logistic_cv": "LogisticRegressionCV",
+    "linear_svc_cv": "LinearSVCCV",
+}
+REGRESSORS = ("svr", "nu_svr", "linear_svr")
+LINEAR_MODELS = ("logistic", "linear_svc", "linear_svr")
+
 
 class Split(NamedTuple):
-    """Training and test rows, in float64, with classes numbered from zero."""
+    """Training and test rows, in float64, with classes numbered from zero or real targets."""
 
     X: Matrix
     y: np.ndarray
@@ -38,12 +58,17 @@ Loader = Callable[[Sources], Split]
 
 @dataclass(frozen=True)
 class Case:
-    """Data and model parameters. ``contenders``, if given, replaces the suite's list."""
+    """Data and model parameters. ``contenders``, if given, replaces the suite's list.
+
+    ``params`` has the "model", a key of ``ESTIMATORS`` unless the contenders are programs, and
+    the estimator's parameters. ``grown_from`` names the same case at a smaller size.
+    """
 
     name: str
     load: Loader
     params: Params
     contenders: tuple[str, ...] = ()
+    grown_from: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +82,20 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Cutoff:
+    """Ends a peer's fit at ``factor`` times the best time so far among the contenders ``after``."""
+
+    after: tuple[str, ...]
+    factor: float
+    least: float  # seconds
+
+    def seconds(self, records: list[Record]) -> float:
+        """Return the limit that the finished records of a case set."""
+        times = [r["fit_s"] for r in records if r["contender"] in self.after and "fit_s" in r]
+        return max(round(self.factor * min(times, default=math.inf), 2), self.least)
+
+
+@dataclass(frozen=True)
 class Suite:
     """Cases that share their contenders and one section of the report."""
 
@@ -66,3 +105,9 @@ class Suite:
     quick_cases: tuple[Case, ...]
     comparisons: tuple[Comparison, ...] = ()
     timeout: float = 120.0
+    cutoff: Cutoff | None = None
+    budget: float = 1.5  # Seconds of fits after which a contender's repeats stop.
+    # A contender that finds the optimum. The others then race to come within 1e-4 of it.
+    reference: str | None = None
+    # A survey times every method, checks no optimality, and is reported worst ratio first.
+    survey: bool = False

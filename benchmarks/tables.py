@@ -3,14 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .ratios import grouped, max_ratio, mean_ratio, ratio, reading, started
+from .ratios import grouped, max_ratio, mean_ratio, ratio, reading, sides, started
 from .spec import Comparison, Record
 
 Column = tuple[str, Callable[[Record], str]]
 
 _BLANK = "–"
 _WIDE = 256  # Features, from which the dot products are nearly all of the work.
-_TEXT_COLUMNS = ("Case", "Contender", "Parameters", "Ratio")
+_TEXT_COLUMNS = ("Case", "Contender", "Parameters", "Ratio", "Call", "Peer", "Chosen", "Setup")
 _METRICS = {
     "fit_s": "fit time",
     "predict_s": "batch prediction time",
@@ -20,7 +20,7 @@ _METRICS = {
 
 
 def duration(record: Record, metric: str) -> str:
-    """Format a time to three digits, or as the timeout that it exceeded."""
+    """Format a time to three digits, or as a lower bound."""
     if (found := reading(record, metric)) is None:
         return _BLANK
     value, exceeded = found
@@ -32,7 +32,8 @@ def case_table(records: list[Record]) -> str:
     """List the sizes and parameters of the cases."""
 
     def parameters(record: Record) -> str:
-        return ", ".join(f"{k}={v}" for k, v in record["params"].items() if k != "model")
+        given = (f"{k}={v}" for k, v in record["params"].items() if k != "model")
+        return ", ".join(given) or _BLANK
 
     columns = [
         _field("Case", "case"),
@@ -80,13 +81,78 @@ def result_table(records: list[Record]) -> str:
         ("Batch", lambda r: duration(r, "predict_s")),
         ("One row", lambda r: duration(r, "one_row_s")),
         _field("Peak MB", "peak_mb", ",.0f"),
-        _field("Accuracy", "accuracy", ".4f"),
+        _field("Accuracy", "accuracy", ".5f"),
+        _field("RMSE", "rmse", ".4f"),
+        _field("Outliers", "outliers", ".4f"),
         _field("Log loss", "log_loss", ".4f"),
+        _field("Calibration", "calibration_error", ".4f"),
+        _field("CV score", "cv_score", ".4f"),
+        ("Chosen", _chosen),
+        _field("Setup", "setup"),
+        _field("Tol", "tol", ".1e"),
+        _field("Excess", "excess", ".1e"),
         _field("KKT", "kkt_violation", ".2e"),
         _field("Gap", "gap", ".1e"),
         _field("Objective", "objective", ".8g"),
     ]
     return _record_table(columns, [r for r in records if started(r)])
+
+
+def ranking_tables(records: list[Record], comparisons: Sequence[Comparison]) -> str:
+    """Summarise each comparison, then list every ratio of every case, the worst first."""
+    found = sorted(
+        (
+            {"ratio": value, "call": each.title, "metric": each.metric, "sides": sides(each, case)}
+            for case in grouped(records, "case").values()
+            for each in comparisons
+            if (value := ratio(each, case))
+        ),
+        key=lambda cell: cell["ratio"],
+    )
+    if not found:
+        return ""
+    calls = {call: [c["ratio"] for c in cells] for call, cells in grouped(found, "call").items()}
+    summary = [
+        [call, len(ratios), sum(r.value < 1 for r in ratios), min(ratios), mean_ratio(ratios)]
+        for call, ratios in calls.items()
+    ]
+    columns = [
+        ("Case", lambda c: c["sides"][0]["case"]),
+        _field("Call", "call"),
+        ("Speed-up", lambda c: str(c["ratio"])),
+        ("fastklr", lambda c: duration(c["sides"][0], c["metric"])),
+        ("Peer's time", lambda c: duration(c["sides"][1], c["metric"])),
+        ("Peer", lambda c: c["sides"][1]["contender"]),
+    ]
+    header = ["Call", "Cells", "Slower than the peer", "Minimum", "Geometric mean"]
+    return _table(header, summary) + "\n\n" + _record_table(columns, found)
+
+
+def scale_table(records: list[Record]) -> str:
+    """Set fastklr's memory against its input, and its growth against that of the rows."""
+    own = {r["case"]: r for r in records if r["contender"] == "fastklr" and "peak_mb" in r}
+    if not any(r.get("grown_from") for r in own.values()):
+        return ""
+
+    def growth(measure: Callable[[Record], float]) -> Callable[[Record], str]:
+        def cell(record: Record) -> str:
+            base = own.get(record["grown_from"])
+            return f"{measure(record) / measure(base):.1f}" if base and measure(base) else _BLANK
+
+        return cell
+
+    columns = [
+        _field("Case", "case"),
+        ("Fit", lambda r: duration(r, "fit_s")),
+        ("Converged", lambda r: "**no**" if r.get("converged") is False else "yes"),
+        _field("Peak MB", "peak_mb", ",.1f"),
+        ("Of input", lambda r: f"{r['peak_mb'] / r['data']['input_mb']:.0%}"),
+        ("Rows ×", growth(lambda r: r["data"]["rows"])),
+        ("Time ×", growth(lambda r: r["fit_s"])),
+        ("Memory ×", growth(lambda r: r["peak_mb"])),
+    ]
+    raced = {r["case"] for r in records if r["contender"] != "fastklr"}
+    return _record_table(columns, [r for case, r in own.items() if case not in raced])
 
 
 def pass_table(records: list[Record]) -> str:
@@ -112,6 +178,10 @@ def _prediction_share(record: Record) -> str:
         return _BLANK
     operations = 2 * data["features"] * data["test_rows"] * record["n_support"]
     return f"{operations / record['predict_s'] / (record['hardware']['sgemm_gflops'] * 1e9):.0%}"
+
+
+def _chosen(record: Record) -> str:
+    return ", ".join(f"{k}={v:.4g}" for k, v in record.get("chosen", {}).items()) or _BLANK
 
 
 def _first_fit(record: Record) -> str:

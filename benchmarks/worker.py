@@ -2,19 +2,22 @@
 
 import faulthandler
 import pickle
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from .contenders import CONTENDERS
 from .contenders.base import Adapter
+from .linear_optimality import linear_objective
 from .measure import peak_memory_mb, repeated, reset_peak_memory, seconds
-from .spec import Params, Split
+from .spec import REGRESSORS, Params, Record, Split
+from .tolerance import CLOSE_ENOUGH, Attempt, loosest
 
 OUTCOME = "outcome.pickle"
 _WARM_UP_ROWS_PER_CLASS = 10
@@ -22,25 +25,41 @@ _WARM_UP_ROWS_PER_CLASS = 10
 
 @dataclass(frozen=True)
 class Job:
-    """What to run, and how often. ``budget`` is the seconds after which repeats stop."""
+    """What to run, and how often."""
 
     contender: str
     params: Params
     data: Path
     directory: Path
     repeats: int
-    budget: float
+    budget: float  # Seconds after which repeats stop.
     timeout: float
+    fit_timeout: float
+    optimum: float | None  # If given, the tolerance is the loosest that comes close to it.
+    survey: bool
+
+    def limit(self, phase: str) -> float:
+        """Return the seconds that one call of a phase may take."""
+        return self.fit_timeout if phase == "fit" else self.timeout
 
     @contextmanager
     def deadline(self, phase: str) -> Iterator[None]:
-        """End the process, even inside native code, if the block outlasts the timeout."""
+        """End the process, even inside native code, if the block outlasts its limit."""
         with (self.directory / f"{phase}.timeout").open("w") as file:
-            faulthandler.dump_traceback_later(self.timeout, exit=True, file=file)
+            faulthandler.dump_traceback_later(self.limit(phase), exit=True, file=file)
             try:
                 yield
             finally:
                 faulthandler.cancel_dump_traceback_later()
+
+    def timed(self, phase: str, action: Callable[[], object]) -> float:
+        """Time one call under its deadline."""
+        with self.deadline(phase):
+            return seconds(action)
+
+    def best(self, phase: str, action: Callable[[], object]) -> float:
+        """Return the best time of a call other than the fit."""
+        return min(repeated(partial(self.timed, phase, action), self.repeats, self.budget / 4))
 
     def expired_phase(self) -> str | None:
         """Name the phase whose deadline ended the process, if any."""
@@ -67,7 +86,8 @@ def read_pickle(path: Path) -> Any:
 
 def _warm_up(job: Job, data: Split) -> None:
     """Load the library's code and start its threads."""
-    members = (np.flatnonzero(data.y == c)[:_WARM_UP_ROWS_PER_CLASS] for c in np.unique(data.y))
+    groups = data.y > np.median(data.y) if job.params["model"] in REGRESSORS else data.y
+    members = (np.flatnonzero(groups == c)[:_WARM_UP_ROWS_PER_CLASS] for c in np.unique(groups))
     rows = np.concatenate(list(members))
     smaller = {"n_components": len(rows) // 2} if "n_components" in job.params else {}
     adapter = job.adapter(**smaller)
@@ -75,58 +95,84 @@ def _warm_up(job: Job, data: Split) -> None:
     adapter.predict(adapter.convert(data.X[rows]))
 
 
-def _fit(job: Job, data: Split) -> tuple[Adapter, dict[str, Any]]:
-    """Time fresh fits. Memory is the first one's, as later ones may reuse its pages."""
-    adapter = job.adapter()
-    rows = adapter.convert(data.X, data.y)
-    peaks = []
+class _Fits:
+    """Times fresh fits of one adapter, and keeps their largest use of memory."""
 
-    def trial() -> float:
+    def __init__(self, job: Job, data: Split, adapter: Adapter) -> None:
+        self._job, self._data, self._adapter = job, data, adapter
+        self._rows = adapter.convert(data.X, data.y)
+        self._memory: Record = {}
+        with job.deadline("pilot"):
+            adapter.pilot(self._rows, data.y)
+
+    def measure(self) -> Record:
+        """Return the times and memory, and leave the adapter fitted."""
+        job, adapter = self._job, self._adapter
+        if job.optimum is None:
+            times = repeated(self._trial, job.repeats, job.budget)
+            return {"fit_s": min(times), "fit_times": times} | self._memory
+        found = loosest(self._attempt, adapter.loosest_tol)
+        adapter.params["tol"], adapter.model = found.tol, found.model
+        record = {"tol": found.tol, "excess": found.excess} | self._memory
+        if not found.excess <= CLOSE_ENOUGH:
+            return record | {"gave_up": {"fit_s": found.seconds}}
+        times = repeated(self._trial, job.repeats, job.budget, [found.seconds])
+        return record | {"fit_s": min(times)}
+
+    def _trial(self) -> float:
+        adapter = self._adapter
         adapter.model = adapter.build()
         reset_peak_memory()
         before = peak_memory_mb()
-        with job.deadline("fit"):
-            elapsed = seconds(lambda: adapter.fit(rows, data.y))
-        peaks.append((before, peak_memory_mb()))
+        elapsed = self._job.timed("fit", lambda: adapter.fit(self._rows, self._data.y))
+        peak = peak_memory_mb()
+        if adapter.in_process and peak - before > self._memory.get("peak_mb", -1):
+            self._memory = {"peak_mb": peak - before, "process_mb": peak}
         return elapsed
 
-    times = repeated(trial, job.repeats, job.budget)
-    before, peak = peaks[0]
-    measured = {"fit_s": min(times), "fit_times": times, "peak_mb": peak - before}
-    return adapter, measured | {"process_mb": peak} | adapter.details()
+    def _attempt(self, tol: float) -> Attempt:
+        adapter, (X, y, *_) = self._adapter, self._data
+        adapter.params["tol"] = tol
+        elapsed = self._trial()
+        with threadpool_limits(1):  # Idle BLAS threads spin, and would slow the next fit.
+            objective = linear_objective(X, y, **adapter.solution(), params=self._job.params)
+        excess = objective / self._job.optimum - 1
+        return Attempt(tol, elapsed, excess, adapter.at_limit(), adapter.model)
 
 
-def _predict(job: Job, data: Split, adapter: Adapter) -> dict[str, Any]:
-    """Time the whole test set (best run) and single rows (median over different rows)."""
+def _predict(job: Job, data: Split, adapter: Adapter) -> Iterator[dict[str, Any]]:
+    """Time the whole test set (best run), single rows (median) and a survey's other calls."""
     rows = adapter.convert(data.X_test)
     result: dict[str, Any] = {}
+    elapsed = job.best("predict", lambda: result.update(predictions=adapter.predict(rows)))
+    yield result | {"predict_s": elapsed}
 
-    def batch() -> float:
-        with job.deadline("predict"):
-            return seconds(lambda: result.update(predictions=adapter.predict(rows)))
-
-    result["predict_s"] = min(repeated(batch, job.repeats, job.budget / 4))
     singles = (adapter.convert(data.X_test[i : i + 1]) for i in range(len(data.y_test)))
 
     def single() -> float:
         row = next(singles)
         return seconds(lambda: adapter.predict(row))
 
-    with job.deadline("predict"):
-        result["one_row_s"] = float(np.median(repeated(single, min(len(data.y_test), 100), 0.1)))
-        result["probabilities"] = adapter.probabilities(rows)
-    return result
+    with job.deadline("one_row"):
+        if adapter.in_process:
+            yield {"one_row_s": float(np.median(repeated(single, min(len(data.y_test), 100), 0.1)))}
+    if job.survey:
+        for name, call in adapter.other_calls(rows).items():
+            yield {f"{name}_s": job.best(name, call)}
+    else:
+        with job.deadline("predict"):
+            yield {"probabilities": adapter.probabilities(rows)}
 
 
 def run(job: Job) -> None:
-    """Measure, saving after the fit so that a failure in prediction does not lose it."""
+    """Measure, saving after each part so that a later failure does not lose it."""
     data = read_pickle(job.data)
-    _warm_up(job, data)
-    adapter, outcome = _fit(job, data)
-    outcome["solution"] = adapter.solution()
+    adapter = job.adapter()
+    if adapter.warms_up:
+        _warm_up(job, data)
+    outcome = _Fits(job, data, adapter).measure() | adapter.details()
+    outcome["solution"] = None if job.survey else adapter.solution()
     write_pickle(job.directory / OUTCOME, outcome)
-    write_pickle(job.directory / OUTCOME, outcome | _predict(job, data, adapter))
-
-
-if __name__ == "__main__":
-    run(read_pickle(Path(sys.argv[1])))
+    for part in _predict(job, data, adapter) if adapter.predicts else ():
+        outcome |= part
+        write_pickle(job.directory / OUTCOME, outcome)

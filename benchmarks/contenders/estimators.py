@@ -1,24 +1,49 @@
 """Contenders with scikit-learn's interface. Each imports its library only when it is built."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..newton_cg import NewtonCG
 from ..optimality import Matrix
-from ..spec import Record
-from .base import Adapter, big_cache_mb
+from ..spec import Params, Record
+from .base import Adapter, big_cache_mb, estimator_class, grid_search
+
+_NOT_PARAMETERS = ("model", "input", "param_grid")
 
 
-class Fastklr(Adapter):
-    """fastklr with its defaults, apart from the case's parameters."""
+class _Estimator(Adapter):
+    """A library's class for the case's model, with its defaults apart from the case's parameters.
+
+    A case that has a "param_grid" puts the estimator inside ``GridSearchCV(n_jobs=-1)``.
+    """
+
+    library: str
 
     def build(self) -> Any:
+        options = {k: v for k, v in self.params.items() if k not in _NOT_PARAMETERS}
+        estimator = self.estimator(self.params["model"], options)
+        if "param_grid" not in self.params:
+            return estimator
+        from sklearn.model_selection import GridSearchCV
+
+        return GridSearchCV(estimator, self.params["param_grid"], n_jobs=-1)
+
+    def estimator(self, model: str, options: Params) -> Any:
+        """Construct the estimator."""
+        return estimator_class(self.library, model)(**options)
+
+
+class Fastklr(_Estimator):
+    """fastklr's estimators."""
+
+    library = "fastklr"
+
+    def storage(self) -> tuple[Callable[..., object], Callable[..., object]]:
         import fastklr
 
-        options = dict(self.params)
-        estimator = {"svc": "SVC", "klr": "KernelLogisticRegression"}[options.pop("model")]
-        return getattr(fastklr, estimator)(**options)
+        return super().storage() if "param_grid" in self.params else (fastklr.save, fastklr.load)
 
     def details(self) -> Record:
         import fastklr
@@ -26,23 +51,24 @@ class Fastklr(Adapter):
         return super().details() | {"build": fastklr.build_info()}
 
 
-class Sklearn(Adapter):
-    """scikit-learn's SVC."""
+class Sklearn(_Estimator):
+    """scikit-learn's estimators, and ``GridSearchCV`` where it has none that tunes itself."""
 
-    def build(self) -> Any:
-        from sklearn.svm import SVC
+    library = "sklearn"
 
-        return SVC(C=self.params["C"], gamma=self.params["gamma"], cache_size=big_cache_mb())
+    def estimator(self, model: str, options: Params) -> Any:
+        if model in ("svc_cv", "linear_svc_cv"):
+            return grid_search(self.estimator(model.removesuffix("_cv"), {}), self.params, None)
+        estimator = super().estimator(model, options)
+        if hasattr(estimator, "cache_size") and "cache_size" not in options:
+            estimator.cache_size = big_cache_mb()
+        return estimator
 
 
-class Onedal(Adapter):
-    """oneDAL's SVC in float64. A fit that fell back to scikit-learn is an error."""
+class Onedal(Sklearn):
+    """oneDAL's kernel models in float64. A fit that fell back to scikit-learn is an error."""
 
-    def build(self) -> Any:
-        from sklearnex.svm import SVC
-
-        cache_size = self.params.get("cache_size", big_cache_mb())
-        return SVC(C=self.params["C"], gamma=self.params["gamma"], cache_size=cache_size)
+    library = "sklearnex"
 
     def fit(self, rows: Matrix, y: np.ndarray) -> None:
         super().fit(rows, y)
@@ -54,7 +80,7 @@ class Onedal(Adapter):
 
 
 class OnedalFloat32(Onedal):
-    """oneDAL's SVC in float32."""
+    """oneDAL's kernel models in float32."""
 
     dtype = np.float32
 

@@ -6,8 +6,31 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..linear_optimality import is_l1, loss_name
 from ..optimality import Matrix
+from ..spec import Params
 from .base import Adapter, big_cache_mb
+
+_SVM_TYPES = {"svc": 0, "nu_svc": 1, "one_class": 2, "svr": 3, "nu_svr": 4}
+_FLAGS = {"C": "-c", "gamma": "-g", "nu": "-n", "epsilon": "-p", "tol": "-e", "probability": "-b"}
+_LINEAR_SOLVERS = {  # by loss and form
+    ("logistic", "primal"): 0,
+    ("squared_hinge", "dual"): 1,
+    ("squared_hinge", "primal"): 2,
+    ("hinge", "dual"): 3,
+    ("crammer_singer", "dual"): 4,
+    ("logistic", "dual"): 7,
+    ("squared_epsilon_insensitive", "primal"): 11,
+    ("squared_epsilon_insensitive", "dual"): 12,
+    ("epsilon_insensitive", "dual"): 13,
+}
+_L1_SOLVERS = {"squared_hinge": 5, "logistic": 6}
+
+
+def _flags(params: Params) -> str:
+    return " ".join(
+        f"{flag} {params[name]:.17g}" for name, flag in _FLAGS.items() if name in params
+    )
 
 
 def _labelled_csr(X: Matrix, y: np.ndarray | None) -> tuple[np.ndarray, sparse.csr_matrix]:
@@ -26,15 +49,13 @@ class Libsvm(Adapter):
         from libsvm import svm, svmutil
 
         self._svm, self._train = svm, svmutil.svm_train
-        self._options = (
-            f"-q -c {self.params['C']} -g {self.params['gamma']} -m {big_cache_mb()} "
-            f"-b {int(self.params.get('probability', False))}"
-        )
+        svm_type = _SVM_TYPES[self.params["model"]]
+        self._options = f"-q -s {svm_type} -m {big_cache_mb()} {_flags(self.params)}"
 
     def convert(self, X: Matrix, y: np.ndarray | None = None) -> Any:
         if y is not None:
             # LIBSVM numbers classes as they appear, so sorting gives scikit-learn's layout.
-            self._order = np.argsort(y, kind="stable")
+            self._order = np.argsort(y if self._classifies() else np.zeros(len(y)), kind="stable")
             X, y = X[self._order], y[self._order]
         return self._svm.svm_problem(*_labelled_csr(X, y))
 
@@ -59,26 +80,64 @@ class Libsvm(Adapter):
         coef = np.array(self.model.get_sv_coef()).T
         return {
             "support": self._order[np.array(self.model.get_sv_indices()) - 1],
-            "dual_coef": -coef if self.model.nr_class == 2 else coef,
+            "dual_coef": -coef if self._classifies() and self.model.nr_class == 2 else coef,
         }
+
+    def _classifies(self) -> bool:
+        return self.params["model"] in ("svc", "nu_svc")
 
 
 class Liblinear(Adapter):
-    """A linear squared-hinge SVM at C = 1, which shows what the kernel costs and gains."""
+    """LIBLINEAR's solver of the case's objective in the "form" primal or dual. No intercept."""
+
+    loosest_tol = 10.0
+    bias = -1
 
     def build(self) -> None:
         from liblinear import liblinear, liblinearutil
 
         self._liblinear, self._train = liblinear, liblinearutil.train
+        self._log: list[bytes] = []
+        self._parameter = liblinear.parameter(f"{self.options()} -B {self.bias}")
+        self._parameter.print_func = liblinear.PRINT_STRING_FUN(self._log.append)
+        ctypes.CDLL(None).srand(1)  # Repeats must shuffle alike, to end at the same objective.
+
+    def options(self) -> str:
+        """Return the flags that choose the solver and its problem."""
+        loss, form = loss_name(self.params), self.params["form"]
+        solver = _L1_SOLVERS[loss] if is_l1(self.params) else _LINEAR_SOLVERS[loss, form]
+        return f"-s {solver} {_flags(self.params)}"
 
     def convert(self, X: Matrix, y: np.ndarray | None = None) -> Any:
-        return self._liblinear.problem(*_labelled_csr(X, y), bias=1)
+        return self._liblinear.problem(*_labelled_csr(X, y), bias=self.bias)
 
     def fit(self, rows: Any, y: np.ndarray) -> None:
-        self.model = self._train(rows, "-q -s 2 -c 1 -B 1")
+        self.model = self._train(rows, self._parameter)
 
     def predict(self, rows: Any) -> np.ndarray:
         return np.array([self._liblinear.liblinear.predict(self.model, x) for x in _nodes(rows)])
+
+    def at_limit(self) -> bool:
+        return any(b"max number of iter" in line and b"Switching" not in line for line in self._log)
+
+    def solution(self) -> dict[str, Any] | None:
+        model = self.model
+        outputs = 1 if model.nr_class == 2 else model.nr_class
+        coef = np.ctypeslib.as_array(model.w, (model.nr_feature, outputs)).T.copy()
+        if outputs > 1:
+            coef = coef[np.argsort(model.get_labels())]
+        elif not model.is_regression_model() and model.get_labels()[0] == 0:
+            coef = -coef
+        return {"coef": coef, "intercept": 0.0}
+
+
+class LinearYardstick(Liblinear):
+    """A linear squared-hinge SVM at C = 1, which shows what the kernel costs and gains."""
+
+    bias = 1
+
+    def options(self) -> str:
+        return "-s 2 -c 1"
 
     def solution(self) -> None:
         return None

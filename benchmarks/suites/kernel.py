@@ -1,10 +1,10 @@
-"""The suites. To add one, declare its cases and enter it in ``SUITES``."""
+"""The suites of kernel models at fixed parameters."""
 
 from dataclasses import replace
 
-from .datasets import digits, fashion, libsvm_file, parity
-from .generated import clusters, documents, waves
-from .spec import Case, Comparison, Loader, Params, Suite
+from ..datasets import digits, fashion, libsvm_file, parity
+from ..generated import clusters, documents, topics, waves
+from ..spec import Case, Comparison, Cutoff, Loader, Params, Suite
 
 
 def svc(name: str, load: Loader, C: float, gamma: float | str) -> Case:
@@ -105,6 +105,32 @@ LARGE_CASES = (
     klr("5-million", waves(5_000_000, 20), 1, 0.05, n_components=2000, cache_size=1000),
 )
 
+
+def _regressions(name: str, load: Loader, gamma: float) -> tuple[Case, ...]:
+    shared = {"C": 10, "gamma": gamma}
+    return (
+        Case(f"svr-{name}", load, {"model": "svr", **shared, "epsilon": 0.1}),
+        Case(f"nu-svr-{name}", load, {"model": "nu_svr", **shared, "nu": 0.5}),
+    )
+
+
+def _nu_models(name: str, load: Loader, gamma: float, nu: float) -> tuple[Case, ...]:
+    shared = {"nu": nu, "gamma": gamma}
+    without_onedal = ("fastklr", "libsvm", "sklearn")
+    return (
+        Case(f"nu-svc-{name}", load, {"model": "nu_svc", **shared}),
+        Case(f"one-class-{name}", load, {"model": "one_class", **shared}, without_onedal),
+    )
+
+
+TYPE_PEERS = ("libsvm", "onedal-f32-200mb", "onedal-f64", "sklearn")
+TYPE_CASES = (
+    *_regressions("cadata", libsvm_file("cadata", "std", regression=True), 0.5),
+    *_nu_models("ijcnn1", libsvm_file("ijcnn1", rows=25_000), 2, 0.1),
+    *_nu_models("a9a", libsvm_file("a9a", rows=12_000), 0.05, 0.4),
+    *_nu_models("fashion2", fashion(6000, parity), 0.01, 0.1),
+)
+
 SUITES = {
     "svc": Suite(
         "RBF SVC on real data. LIBLINEAR fits a linear model: a reference point, not a peer.",
@@ -170,5 +196,21 @@ SUITES = {
         (klr("small-cache", waves(4000, 10), 10, 0.1, cache_size=10),),
         timeout=3600,
     ),
+    "kernel-types": Suite(
+        "ν-SVC, regression and one-class SVM with the RBF kernel. Objective is that of the dual "
+        "problem. oneDAL has no one-class SVM. A peer is stopped at twice the best peer's time.",
+        ("fastklr", *TYPE_PEERS),
+        TYPE_CASES,
+        (
+            *_regressions("topics", topics(600, 8, classes=10, regression=True), 0.1),
+            *_nu_models("digits2", digits(parity), 0.1, 0.1),
+        ),
+        (
+            Comparison("Fastest peer", TYPE_PEERS),
+            Comparison("LIBSVM", ("libsvm",)),
+            Comparison("Batch", TYPE_PEERS, metric="predict_s"),
+        ),
+        timeout=60,
+        cutoff=Cutoff(TYPE_PEERS, factor=2, least=1),
+    ),
 }
-DEFAULT_SUITES = ("svc", "klr")
