@@ -77,9 +77,36 @@ CGROUPS = {
 }
 
 
+def write_files(files, folder):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"{content}\n")
+
+
 @pytest.mark.parametrize(("files", "expected"), CGROUPS.values(), ids=CGROUPS)
 def test_cgroup_headroom(files, expected, tmp_path):
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{content}\n")
+    write_files(files, tmp_path)
     assert list(_resources._cgroup_headroom(tmp_path / "self", tmp_path)) == expected
+
+
+QUOTAS = {
+    "nested": ({"self": "0::/a/b", "a/b/cpu.max": "max 100", "a/cpu.max": "250 100"}, [3]),
+    "container": ({"self": "0::/not/mounted", "cpu.max": "50 100"}, [1]),
+    "version 1": (
+        {
+            "self": "5:cpu,cpuacct:/job\n4:cpuset:/other",
+            "cpu/job/cpu.cfs_quota_us": 200,
+            "cpu/job/cpu.cfs_period_us": 100,
+            "cpu/cpu.cfs_quota_us": -1,
+            "cpu/cpu.cfs_period_us": 100,
+        },
+        [2],
+    ),
+    "none": ({}, []),
+}
+
+
+@pytest.mark.parametrize(("files", "expected"), QUOTAS.values(), ids=QUOTAS)
+def test_cgroup_quotas(files, expected, tmp_path):
+    write_files(files, tmp_path)
+    assert list(_resources._cgroup_quotas(tmp_path / "self", tmp_path)) == expected

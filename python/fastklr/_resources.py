@@ -2,26 +2,31 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 _MEGABYTE = 1 << 20
 _SMALL_CACHE = 64 * _MEGABYTE
 _MAX_THREADS = 1024
+_MEMBERSHIP = "/proc/self/cgroup"
+_MOUNT = "/sys/fs/cgroup"
 
 
 @cache
 def _cores() -> int:
-    """The cores that the machine and the cgroup quota allow."""
-    from joblib import cpu_count
+    """The cores that the machine, the first affinity and the cgroup quota allow.
 
-    return int(cpu_count())
+    joblib knows this too, but importing it takes longer than a small command.
+    """
+    return min([_allowed_cores(), *_cgroup_quotas()])
+
+
+def _allowed_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _default_threads() -> int:
-    threads = _cores()
-    if hasattr(os, "sched_getaffinity"):
-        threads = min(threads, len(os.sched_getaffinity(0)))
+    threads = min(_cores(), _allowed_cores())
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(threads, int(limit) or threads) if limit.isdecimal() else threads
 
@@ -57,24 +62,50 @@ def _available_bytes() -> int:
     return max(int(min(limits)), 0)
 
 
-def _cgroup_headroom(
-    membership: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")
-) -> Iterator[int]:
+def _cgroup_headroom(membership: str = _MEMBERSHIP, mount: str = _MOUNT) -> Iterator[int]:
     """Yield what each enclosing cgroup still allows; file pages that it can drop count as free."""
-    for line in membership.read_text().splitlines() if membership.exists() else []:
+    files = {
+        1: ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        2: ("memory.max", "memory.current", "inactive_file"),
+    }
+    for version, folder in _cgroups("memory", membership, mount):
+        *sizes, droppable = files[version]
+        with suppress(ValueError):  # no such group here, or its limit is "max"
+            limit, used = map(int, _words(folder, *sizes))
+            statistics = _words(folder, "memory.stat")
+            yield limit - used + int(statistics[statistics.index(droppable) + 1])
+
+
+def _cgroup_quotas(membership: str = _MEMBERSHIP, mount: str = _MOUNT) -> Iterator[int]:
+    """Yield the cores that each enclosing cgroup allows, rounded up."""
+    files = {1: ("cpu.cfs_quota_us", "cpu.cfs_period_us"), 2: ("cpu.max",)}
+    for version, folder in _cgroups("cpu", membership, mount):
+        with suppress(ValueError):  # no such group here, or its limit is "max"
+            quota, period = map(int, _words(folder, *files[version]))
+            if quota > 0:
+                yield -(-quota // period)
+
+
+def _cgroups(controller: str, membership: str, mount: str) -> Iterator[tuple[int, str]]:
+    """Yield the version and the folder of this process's cgroups, from the inside out."""
+    for line in _text(membership).splitlines():
         _, controllers, name = line.split(":", 2)
-        if not controllers:
-            root, files = mount, ("memory.max", "memory.current", "inactive_file")
-        elif "memory" in controllers.split(","):
-            root = mount / "memory"
-            files = ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
-        else:
+        if controllers and controller not in controllers.split(","):
             continue
-        group = Path(name.lstrip("/"))
-        for folder in (root / part for part in (group, *group.parents)):
-            try:
-                limit, used = (int((folder / file).read_text()) for file in files[:2])
-                statistics = (folder / "memory.stat").read_text().split()
-                yield limit - used + int(statistics[statistics.index(files[2]) + 1])
-            except (OSError, ValueError):  # no such group here, or its limit is "max"
-                continue
+        version, root = (1, os.path.join(mount, controller)) if controllers else (2, mount)
+        parts = [part for part in name.split("/") if part]
+        for depth in range(len(parts), -1, -1):
+            yield version, os.path.join(root, *parts[:depth])
+
+
+def _words(folder: str, *names: str) -> list[str]:
+    return [word for name in names for word in _text(os.path.join(folder, name)).split()]
+
+
+def _text(path: str) -> str:
+    """Empty if the file cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""

@@ -1,0 +1,1 @@
+"""Data and model files. Only `storage` and `svmlight` need scikit-learn or SciPy."""

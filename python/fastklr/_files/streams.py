@@ -1,0 +1,67 @@
+"""Opening files: input that may be compressed, and output that appears whole or not at all."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from io import BufferedReader
+from typing import BinaryIO, TypeAlias
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
+_OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+
+
+@contextmanager
+def open_input(path: FilePath) -> Iterator[BufferedReader]:
+    """Open a file, a pipe or "-", the standard input; gzip, bzip2 and xz are known by content."""
+    with open(0 if path == "-" else os.fspath(path), "rb", closefd=path != "-") as file:
+        head = file.peek(6)
+        module = next((m for magic, m in _DECOMPRESSORS.items() if head.startswith(magic)), None)
+        if module is None:
+            yield file
+            return
+        import lzma
+        import zlib
+
+        try:
+            with import_module(module).open(file) as stream:
+                yield stream
+        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):  # from the system, not from the decompressor
+                raise
+            raise ValueError(f"{path}: the compressed data is cut or corrupt ({error})") from error
+
+
+@contextmanager
+def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
+    """Write beside `path` and rename on success. Devices and pipes are written to directly."""
+    path = os.fspath(path)
+    mode = os.stat(path).st_mode if os.path.exists(path) else None
+    if path.startswith(_OPEN_DESCRIPTORS) or (mode is not None and not stat.S_ISREG(mode)):
+        sys.stdout.flush()
+        with open(path, "ab") as stream:
+            yield stream
+        return
+    if mode is not None and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+    target = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(target), f".fastklr-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if mode is not None:
+                os.chmod(temporary, stat.S_IMODE(mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except BaseException as error:
+        with suppress(OSError):
+            os.remove(temporary)
+        if isinstance(error, OSError) and error.filename == temporary:
+            raise OSError(error.errno, error.strerror, path) from None
+        raise
