@@ -61,9 +61,10 @@ def constant_model(label: int, kernel: Kernel, width: int) -> Model:
 def collapse_linear_kernel(model: Model) -> None:
     """Sum the support vectors of a linear kernel, as `read` leaves them, into weights."""
     function = model.function
-    if isinstance(function, KernelExpansion) and function.linear is None:
-        if function.kernel.function == "linear" and len(function.support):
-            function.collapse_linear(np.empty(0, np.intp), np.empty(0))
+    if not isinstance(function, KernelExpansion) or function.kernel.function != "linear":
+        return
+    if function.linear is None and len(function.support):
+        function.collapse_linear(np.empty(0, np.intp), np.empty(0))
 
 
 def write(saved: SavedModel, file: BinaryIO) -> None:
