@@ -1,0 +1,159 @@
+"""What the text of a cell means: nothing, a number or a category."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastklr._arrays import Floats
+
+NO_VALUE = frozenset(
+    ("", "?", "na", "n/a", "n.a.", "nan", "<na>", "null", "\\n", "#n/a", "#div/0!", "#value!",
+     "#ref!", "#num!", "#name?", "#null!")
+)  # fmt: skip
+"""In lower case."""
+NO_NUMBER = NO_VALUE | {"none", "-", "--", "–", "—", "."}
+
+_CURRENCY = "[$€£¥₹₩₽]"
+_NUMBERS = {
+    mark: re.compile(
+        rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY}?) ?(?P<late_sign>-?)"
+        rf"(?P<digits>(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d*)"
+        rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?)"
+        rf" ?(?P<after>{_CURRENCY}|%|°?[^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?|°|)"
+    )
+    for mark, group in (".,", ",.")
+}
+# A mark is decimal unless it could be the one in 1,234; a repeated mark shows that the other is.
+_PROOFS = {
+    mark: re.compile(
+        rf"[{mark}](?:(?=\d)(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)\d|(?<!\d.)\d|(?<=0.)(?<!\d0.)\d"
+        rf"|(?<=[{group} ]\d{{3}}.)\d)"
+    )
+    for mark, group in (".,", ",.")
+}
+_GROUPS = {".": re.compile(r",\d{3},\d"), ",": re.compile(r"\.\d{3}\.\d")}
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_DECORATION = " ()<>=≤≥~≈*+-'\"!?"
+
+
+class Quantity(NamedTuple):
+    value: float
+    unit: str
+
+
+def clean(cell: str) -> str:
+    """Remove the differences that a reader cannot see."""
+    return unicodedata.normalize("NFC", " ".join(cell.split()))
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+
+
+def is_missing(cell: str) -> bool:
+    return _plain(cell).lower() in NO_NUMBER
+
+
+def quantity(cell: str, mark: str) -> Quantity | None:
+    """Read -1,234.5, $12 or 3 kg, with `mark` as the decimal mark."""
+    match = _NUMBERS[mark].fullmatch(_plain(cell))
+    if match is None or (match["sign"] and match["late_sign"]):
+        return None
+    digits = re.sub(rf"[^\d{mark}eE+-]", "", match["digits"]).replace(mark, ".")
+    value = float(match["sign"] + match["late_sign"] + digits)
+    return Quantity(value, match["before"] + match["after"])
+
+
+def is_number(cell: str) -> bool:
+    """Whether it is a bare number, under either decimal mark."""
+    return any(found and not found.unit for found in (quantity(cell, mark) for mark in ".,"))
+
+
+def resembles_number(cell: str) -> bool:
+    """Also true of <5, (12.5) and 3 kg."""
+    core = _plain(cell).strip(_DECORATION)
+    return core.lower() in ("inf", "infinity") or any(quantity(core, mark) for mark in ".,")
+
+
+def whole_number(cell: str) -> int | None:
+    """The value of 7, +7 or 7.0. Codes such as 007 have none."""
+    match = _WHOLE.fullmatch(_plain(cell))
+    return int(match[1]) if match else None
+
+
+def proven_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that these numbers cannot be read without."""
+    text = "\n".join(cells)
+    text = text if text.isascii() else _plain(text)
+    present = {mark for mark in ".," if mark in text}
+    proven = {mark for mark in present if _PROOFS[mark].search(text)}
+    return proven or {mark for mark in ".," if present - {mark} and _GROUPS[mark].search(text)}
+
+
+def simple_numbers(cells: Sequence[str], mark: str) -> Floats | None:
+    """The quick way, for a column of bare numbers and empty cells (NaN); else None."""
+    text = "\n".join(cells)
+    if "_" in text or (mark == "," and "." in text):  # float() would take 1_0 and 1.234
+        return None
+    if mark == ",":
+        cells = [cell.replace(",", ".") for cell in cells]
+    if not all(cells):
+        cells = [cell or "nan" for cell in cells]
+    try:
+        values = np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return None
+    return None if np.isinf(values).any() else values
+
+
+def number(cell: str, mark: str, unit: str) -> float:
+    """NaN if the cell is empty, and infinity if it is anything but a number in this unit."""
+    try:
+        if "_" not in cell and (mark == "." or "." not in cell):
+            value = float(cell.replace(mark, "."))
+            return math.inf if unit == "%" and not math.isnan(value) else value  # 0.5% or 50%?
+    except ValueError:
+        pass
+    if is_missing(cell):
+        return math.nan
+    found = quantity(cell, mark)
+    return found.value if found and found.unit in (unit, "") else math.inf
+
+
+def exact_key(cell: str) -> str:
+    """Equal for cells that surely name one category."""
+    whole = whole_number(cell)
+    return clean(cell) if whole is None else str(whole)
+
+
+def caseless_key(cell: str) -> str:
+    key = exact_key(_plain(cell)).casefold().replace("’", "'").replace("–", "-")
+    return key.removesuffix(".") or key
+
+
+def loose_key(cell: str) -> str:
+    """Also equal for cells that a spreadsheet or pandas would turn into one value."""
+    if is_missing(cell):
+        return ""
+    values = (quantity(cell, mark) for mark in ".,")
+    return next((repr(it.value) for it in values if it and not it.unit), caseless_key(cell))
+
+
+def name_key(name: str) -> str:
+    """Equal for petal_width, PetalWidth and Petal width."""
+    return re.sub(r"[\s_-]", "", _plain(name).casefold())
+
+
+def quoted(texts: Iterable[str], most: int = 5) -> str:
+    """A short list for a message."""
+    shown = [repr(text if len(text) <= 40 else text[:37] + "...") for text in texts]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
