@@ -1,0 +1,1 @@
+"""The `fastklr` command. Nothing here imports scikit-learn, except to draw a plot."""

@@ -1,0 +1,59 @@
+"""The entry point: it runs a subcommand, and turns whatever goes wrong into one line."""
+
+import gc
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fastklr._commands.console import tell
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        if arguments is None:
+            _take_over_process()
+        from fastklr._commands.options import parse
+
+        options = parse(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"fastklr: warning: {message}")
+            import_module(f"fastklr._commands.{options.command}").run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("fastklr: interrupted")
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # the reader, such as head, has all that it wants
+        _discard_output()
+        return 141
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        if not subject and arguments is None:
+            _discard_output()
+        return _fail(subject + (error.strerror or str(error)))
+    except MemoryError:
+        return _fail("there is not enough memory for this data")
+    except (ValueError, ImportError) as error:
+        return _fail(str(error))
+    return 0
+
+
+def _take_over_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # An exception, unlike the default action, removes a half-written file on its way out.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(100_000)  # rows are many short-lived lists, without cycles
+
+
+def _discard_output() -> None:
+    """Or else Python would try to flush it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _fail(message: str) -> int:
+    tell(f"fastklr: error: {message}")
+    return 1

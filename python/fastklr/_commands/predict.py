@@ -1,0 +1,89 @@
+"""`fastklr predict`: write a prediction for each row, as CSV."""
+
+import argparse
+import csv
+import io
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._commands.console import tell
+from fastklr._commands.paths import check_output
+from fastklr._commands.predictor import Batch, Predictor
+from fastklr._commands.sources import open_source
+from fastklr._files.streams import atomic_output
+from fastklr._models.model import Link
+from fastklr._resources import thread_count
+from fastklr._tables.cells import quoted
+
+_FORMULA_START = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
+_HARMLESS = re.compile(r" *([-+]\d*[.,]?\d+([eE][-+]?\d+)?%?|[-+]+) *")
+
+
+def run(options: argparse.Namespace) -> None:
+    check_output(options.output, options.model, options.data)
+    predictor = Predictor.read(options.model)
+    if options.proba and not predictor.saved.model.has_probabilities:
+        raise ValueError(
+            f"{options.model} gives no class probabilities. Those from fastklr fit with --model "
+            "klr, svc or logistic do."
+        )
+    writer = _Writer(predictor, options.proba, options.verbatim)
+    threads = _core.Run(thread_count(options.jobs))
+    kept = list(dict.fromkeys(options.keep))
+    to_screen = options.output == "-"
+    with (
+        open_source(options) as source,
+        nullcontext(sys.stdout.buffer) if to_screen else atomic_output(options.output) as output,
+    ):
+        for number, batch in enumerate(predictor.batches(source, threads, kept)):
+            output.write(writer.text(batch, with_header=number == 0).encode())
+            output.flush()
+    for note in predictor.notes + writer.notes():
+        tell(note)
+
+
+class _Writer:
+    def __init__(self, predictor: Predictor, proba: bool, verbatim: bool) -> None:
+        self._predictor, self._proba, self._verbatim = predictor, proba, verbatim
+        self._escaped: str | None = None
+        self._labels = np.array(self._as_text(predictor.labels), object)
+
+    def text(self, batch: Batch, with_header: bool) -> str:
+        model, extra = self._predictor.saved.model, batch.extra
+        names = [*(self._as_text(extra.names) if extra else []), "prediction"]
+        columns = [self._as_text(column) for column in extra.columns] if extra else []
+        if model.link == Link.VALUE:
+            columns.append(list(map(repr, batch.decisions.tolist())))
+        else:
+            columns.append(self._labels[batch.positions].tolist())
+        if self._proba:
+            names += [f"probability_{label}" for label in self._predictor.labels]
+            for column in model.probabilities(batch.decisions).T.tolist():
+                columns.append([f"{value:.9g}" for value in column])
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerows([names] * with_header)
+        writer.writerows(zip(*columns, strict=True))
+        return text.getvalue()
+
+    def notes(self) -> list[str]:
+        if self._escaped is None:
+            return []
+        return [
+            f"Put ' before text such as {quoted([self._escaped])}, which a spreadsheet would run "
+            "as a formula; --verbatim does not."
+        ]
+
+    def _as_text(self, cells: Sequence[str]) -> list[str]:
+        """Keep a spreadsheet from running any of them."""
+        # Before Python 3.13, csv does not quote a lone \r, which would then start a row.
+        texts = [cell.replace("\r\n", "\n").replace("\r", "\n") for cell in cells]
+        for row, text in enumerate(() if self._verbatim else texts):
+            if _FORMULA_START.match(text) and not _HARMLESS.fullmatch(text):
+                self._escaped, texts[row] = text, "'" + text
+        return texts
