@@ -56,7 +56,7 @@ def _parser() -> _Parser:
         help="run only these cases (* and ? match)",
     )
     add("--contender", nargs="+", action="extend", metavar="NAME", help="run only these")
-    add("--repeats", type=_positive(int), metavar="N", help="fits to time (default: 1 to 5)")
+    add("--repeats", type=_positive(int), metavar="N", help="fits to time (default: by suite)")
     add(
         "--timeout", type=_positive(float), metavar="S", help="limit of one fit (default: by suite)"
     )

@@ -69,6 +69,17 @@ def publish(runs: list[Record], directory: Path) -> None:
         ]
         if kept:
             write_report([run for run in history if run["results"]], directory, name)
+    _write_index(directory)
+
+
+def _write_index(directory: Path) -> None:
+    lines = ["# Benchmark results", "", "| Suite | Subject |", "| --- | --- |"]
+    lines += [
+        f"| [{name}]({name}.md) | {suite.description.split('. ')[0].rstrip('.')} |"
+        for name, suite in SUITES.items()
+        if (directory / f"{name}.md").exists()
+    ]
+    (directory / "index.md").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def markdown(runs: list[Record]) -> str:

@@ -15,8 +15,6 @@ from .spec import Case, MissingDataError, Record, Sources, Split
 from .suites import SUITES
 from .worker import OUTCOME, Job, read_pickle, write_pickle
 
-_MAX_REPEATS = 5
-
 
 @dataclass(frozen=True)
 class Entry:
@@ -75,7 +73,7 @@ def _race(entry: Entry, settings: Settings, data: Split, data_file: Path) -> Ite
             params=params,
             data=data_file,
             directory=Path(tempfile.mkdtemp(dir=data_file.parent)),
-            repeats=1 if is_reference else settings.repeats or _MAX_REPEATS,
+            repeats=1 if is_reference else settings.repeats or suite.repeats,
             budget=budget,
             timeout=timeout,
             fit_timeout=min(timeout, suite.cutoff.seconds(records)) if cut else timeout,

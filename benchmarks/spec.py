@@ -106,6 +106,7 @@ class Suite:
     comparisons: tuple[Comparison, ...] = ()
     timeout: float = 120.0
     cutoff: Cutoff | None = None
+    repeats: int = 5
     budget: float = 1.5  # Seconds of fits after which a contender's repeats stop.
     # A contender that finds the optimum. The others then race to come within 1e-4 of it.
     reference: str | None = None

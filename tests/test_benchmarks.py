@@ -7,15 +7,28 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse, special
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC
 
 from benchmarks.cli import main
 from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders.native import Liblinear
+from benchmarks.linear_optimality import linear_lower_bound, linear_objective
 from benchmarks.newton_cg import NewtonCG
-from benchmarks.optimality import kernel_product, klr_optimality, rbf, svc_optimality
+from benchmarks.optimality import (
+    dual_objective,
+    kernel_product,
+    klr_optimality,
+    rbf,
+    svc_optimality,
+)
 from benchmarks.ratios import Ratio, mean_ratio, ratio
-from benchmarks.spec import Comparison
+from benchmarks.scoring import calibration_error
+from benchmarks.spec import Comparison, Cutoff
+from benchmarks.suites import SUITES
+from benchmarks.suites.linear import OBJECTIVES
+from benchmarks.tolerance import Attempt, loosest
 
 C, GAMMA = 10.0, 0.2
 PROBLEM = {"C": C, "kernel": rbf(GAMMA)}
@@ -92,6 +105,134 @@ def test_baseline_reaches_the_scipy_optimum(data, form):
     assert model.converged_
     assert found.gap < 1.1e-6
     assert found.objective == pytest.approx(scipy_klr(X, y, model.support_)[2], rel=1.1e-6)
+
+
+def test_dual_objectives_equal_the_primal_ones():
+    X, y = make_classification(60, 4, random_state=0)
+    K, kernel = rbf_kernel(X, gamma=GAMMA), rbf(GAMMA)
+
+    def parts(model):
+        beta = model.dual_coef_[0]
+        return beta @ K[np.ix_(model.support_, model.support_)] @ beta / 2, np.abs(beta).sum()
+
+    svr = SVR(C=C, gamma=GAMMA, epsilon=0.2, tol=1e-8).fit(X, y)
+    primal = parts(svr)[0] + C * np.maximum(np.abs(svr.predict(X) - y) - 0.2, 0).sum()
+    dual = dual_objective(X, svr.support_, svr.dual_coef_, kernel=kernel, targets=y, epsilon=0.2)
+    assert -dual == pytest.approx(primal, rel=1e-5)
+
+    svc, total = NuSVC(nu=0.4, gamma=GAMMA, tol=1e-8).fit(X, y), 0.4 * len(y)
+    margin = total / parts(svc)[1]
+    slack = np.maximum(1 - (2 * y - 1) * svc.decision_function(X), 0).sum()
+    primal = margin**2 * parts(svc)[0] - total * margin + margin * slack
+    dual = dual_objective(X, svc.support_, svc.dual_coef_, kernel=kernel, total=total)
+    assert -dual == pytest.approx(primal, rel=1e-5)
+
+
+def sklearn_linear(objective, X, y):
+    """Return a case's parameters, and scikit-learn's tight solution of it."""
+    params = OBJECTIVES[objective][0] | {"C": 0.3, "fit_intercept": False}
+    options = {name: value for name, value in params.items() if name != "model"}
+    if objective == "l1-logistic":
+        # C ‖w‖₁ as a bound-constrained problem in the positive and negative parts of w.
+        def split(parts):
+            margins = (2 * y - 1) * (X @ (parts[:6] - parts[6:]))
+            slope = -0.3 * X.T @ ((2 * y - 1) * special.expit(-margins))
+            value = parts.sum() + 0.3 * np.logaddexp(0, -margins).sum()
+            return value, 1 + np.append(slope, -slope)
+
+        parts = optimize.minimize(split, np.zeros(12), jac=True, bounds=[(0, None)] * 12, tol=1e-15)
+        return params, parts.x[:6] - parts.x[6:]
+    kind = {"logistic": LogisticRegression, "linear_svc": LinearSVC, "linear_svr": LinearSVR}
+    return params, kind[params["model"]](**options, tol=1e-8, max_iter=10**6).fit(X, y).coef_
+
+
+@pytest.mark.parametrize("objective", OBJECTIVES)
+def test_linear_objective_is_least_at_the_optimum_and_meets_its_bound(objective):
+    classes = 2 if objective in ("logistic", "l1-logistic") else 3
+    X, y = make_classification(80, 6, n_informative=4, n_classes=classes, random_state=0)
+    params, coef = sklearn_linear(objective, X, y)
+    optimum = linear_objective(X, y, coef, 0, params)
+    moved = coef + 0.01 * np.random.default_rng(0).normal(size=(20, *coef.shape))
+    assert min(linear_objective(X, y, each, 0, params) for each in moved) > optimum
+    if objective != "crammer-singer":
+        assert linear_lower_bound(X, y, coef, params) == pytest.approx(optimum, rel=1e-5)
+        assert max(linear_lower_bound(X, y, each, params) for each in moved) <= optimum
+
+    pytest.importorskip("liblinear")
+    for peer in (name for name in OBJECTIVES[objective][1] if name.startswith("liblinear")):
+        adapter = Liblinear(params | CONTENDERS[peer].params | {"tol": 1e-7})
+        adapter.fit(adapter.convert(X, y), y)
+        found = linear_objective(X, y, **adapter.solution(), params=params)
+        assert found == pytest.approx(optimum, rel=1e-3 if adapter.at_limit() else 1e-6)
+
+
+@pytest.mark.parametrize("needed", [5, 0.7, 2e-3, 4e-9])
+def test_search_finds_the_loosest_tolerance_to_a_quarter_decade(needed):
+    found = loosest(lambda tol: Attempt(tol, 1, 1e-4 * (tol / needed) ** 2, False, None), 1)
+    assert min(needed, 1) / 1.8 < found.tol <= needed
+
+
+def test_search_gives_up_at_the_iteration_limit():
+    tried = []
+
+    def attempt(tol):
+        tried.append(tol)
+        return Attempt(tol, 1, max(tol / 10, 2e-3), tol < 0.02, None)
+
+    assert loosest(attempt, 1).excess == 2e-3
+    assert min(tried) > 1e-3
+    assert loosest(lambda tol: Attempt(tol, 1, np.nan, False, None), 1).tol < 1e-11
+
+
+def test_calibration_error_by_hand():
+    probabilities = np.array([[0.9, 0.1]] * 4 + [[0.0, 1.0]] * 4)
+    y = np.array([0, 0, 1, 1, 1, 1, 1, 1])
+    assert calibration_error(probabilities, y) == pytest.approx(0.4 / 2)
+
+
+def test_a_peer_that_gave_up_counts_only_if_none_arrived():
+    records = [
+        {"contender": "fastklr", "fit_s": 2.0},
+        {"contender": "quitter", "gave_up": {"fit_s": 1.0}},
+        {"contender": "steady", "fit_s": 8.0},
+    ]
+    assert ratio(Comparison("", ("quitter",)), records) == Ratio(0.5, at_least=True)
+    assert ratio(Comparison("", ("quitter", "steady")), records) == Ratio(4, at_least=False)
+    assert Cutoff(("quitter", "steady"), factor=2, least=1).seconds(records) == 16
+    assert Cutoff(("quitter",), factor=2, least=1).seconds(records) == np.inf
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_suites_are_consistent(name):
+    suite = SUITES[name]
+    for cases in (suite.cases, suite.quick_cases):
+        names = [case.name for case in cases]
+        assert len(set(names)) == len(names) > 0
+        assert {case.grown_from for case in cases} <= {None, *names}
+        for case in cases:
+            assert set(case.contenders or suite.contenders) <= set(CONTENDERS)
+    assert {n for each in suite.comparisons for n in (each.subject, *each.rivals)} <= set(
+        CONTENDERS
+    )
+
+
+def test_publishing_replaces_only_what_was_rerun(tmp_path):
+    def publish(pattern):
+        arguments = ["breadth", "--case", pattern, "--repeats", "1", "--publish", str(tmp_path)]
+        assert main([*arguments, "--output", str(tmp_path / "scratch")]) == 0
+        runs = json.loads((tmp_path / "breadth.json").read_text())["runs"]
+        return [sorted({record["case"] for record in run["results"]}) for run in runs]
+
+    (tmp_path / "svc.md").write_text("kept")
+    (both,) = publish("svr-100-*")
+    assert publish(both[0]) == [both[1:], both[:1]]
+    assert (tmp_path / "svc.md").read_text() == "kept"
+    assert "[breadth](breadth.md)" in (tmp_path / "index.md").read_text("utf-8")
+    lines = (tmp_path / "breadth.md").read_text("utf-8").splitlines()
+    cells = [line.split(" | ") for line in lines if line.startswith("| svr-100")]
+    assert {cell[1] for cell in cells} == {"fit", "predict", "one_row", "save", "load"}
+    ratios = [float(cell[2]) for cell in cells]
+    assert ratios == sorted(ratios)
 
 
 def test_timeout_gives_a_lower_bound():

@@ -174,6 +174,7 @@ SUITES = {
         ),
         timeout=60,
         cutoff=Cutoff(("fastklr", SVM[0], LINEAR[0], TABLE[0]), factor=2, least=1.5),
+        repeats=25,
         budget=0.2,
         survey=True,
     ),
