@@ -106,7 +106,7 @@ def topics(
         else:
             ranks = (features ** rng.random((n, words))).astype(int) - 1
             vocabulary = rng.permuted(np.tile(np.arange(features), (classes, 1)), axis=1)
-            on_topic = rng.random((n, words)) < 3 / words
+            on_topic = rng.random((n, words)) < 0.2 + 0.1 * np.log(classes)
             columns = np.where(on_topic, vocabulary[y[:, None], ranks], ranks).ravel()
             entries = rng.uniform(0.5, 1.5, n * words), (np.arange(n).repeat(words), columns)
             X = normalize(sparse.csr_matrix(entries, (n, features)))
