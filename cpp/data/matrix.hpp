@@ -36,6 +36,7 @@ class Matrix {
 
   size_t rows() const { return rows_; }
   size_t columns() const { return columns_; }
+  const Data& data() const { return data_; }
   bool is_dense() const { return data_.index() < 2; }
 
   /// Whether each row's indices strictly increase, as all the code that reads rows assumes.

@@ -54,7 +54,7 @@ LandmarkBasis::LandmarkBasis(const KlrContext& context, std::vector<Index> landm
     : context_(context),
       landmarks_(std::move(landmarks)),
       gram_(padded_gram(context, landmarks_)),
-      gram_factor_(context.lapack, gram_, 0, context.pool) {}
+      gram_factor_(gram_, 0, context.pool) {}
 
 Vector LandmarkBasis::multiply(Values vectors) const {
   const TileVectors<double> factors(vectors, vectors.size() / size());
@@ -99,7 +99,7 @@ void LandmarkBasis::estimate_hessian(Indices rows, Values weights) {
     add_weighted_gram(part, part, weights.subspan(first, all.size()), true, hessian[0],
                       hessian.stride(), context_.pool);
   }
-  hessian_factor_.emplace(context_.lapack, hessian, 0, context_.pool);
+  hessian_factor_.emplace(hessian, 0, context_.pool);
 }
 
 }  // namespace fastklr

@@ -94,7 +94,7 @@ class Woodbury final : public Preconditioner {
 
   void reweight(const Curvature& curvature) override {
     damped_ = Curvature(entries_, damped_weights(curvature), curvature.has_intercept(), pool_);
-    inner_ = Cholesky(lapack_, inner_matrix(), sizeof(T) == sizeof(float) ? 2e-6 : 1e-14, pool_);
+    inner_ = Cholesky(inner_matrix(), sizeof(T) == sizeof(float) ? 2e-6 : 1e-14, pool_);
   }
 
   Vector apply(Values residual) const override {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "linalg/growing_cholesky.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -23,13 +25,18 @@ DenseMatrix<double> invert_triangle(const Lapack& lapack, const DenseMatrix<doub
   return inverse;
 }
 
-bool factor_in_place(const Lapack& lapack, DenseMatrix<double>& block) {
-  char triangle = kTriangle;
-  auto size = static_cast<int>(block.rows());
-  auto stride = static_cast<int>(block.stride());
-  int info = 0;
-  lapack.dpotf2(&triangle, &size, block[0], &stride, &info);
-  return info == 0;
+/// L⁻ᵀ for the leading block of `matrix`; nothing if that is not positive definite.
+std::optional<DenseMatrix<double>> inverse_upper_factor(const DenseMatrix<double>& matrix) {
+  GrowingCholesky factor;
+  for (size_t i = 0; i < kFactorBlock; ++i) {
+    if (!factor.append(Vector(matrix[i], matrix[i] + i + 1), 0)) return std::nullopt;
+  }
+  auto inverse = DenseMatrix<double>::zeros(kFactorBlock, kFactorBlock);
+  for (size_t j = 0; j < kFactorBlock; ++j) {
+    inverse[j][j] = 1;
+    factor.solve_lower({inverse[j], kFactorBlock}, j);
+  }
+  return inverse;
 }
 
 }  // namespace
@@ -53,6 +60,10 @@ BlockFactor factor_independent_rows(const Lapack& lapack, DenseMatrix<double> bl
   return {order, invert_triangle(lapack, block, order.size())};
 }
 
+void throw_badly_scaled() {
+  throw std::invalid_argument("The problem is too badly scaled to solve in float64.");
+}
+
 DenseMatrix<double> Cholesky::blank(size_t size) {
   const size_t padded = round_up(size, kFactorBlock);
   auto matrix = DenseMatrix<double>::zeros(padded, padded);
@@ -60,7 +71,7 @@ DenseMatrix<double> Cholesky::blank(size_t size) {
   return matrix;
 }
 
-Cholesky::Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, double inflation,
+Cholesky::Cholesky(const DenseMatrix<double>& matrix, double inflation,
                    ThreadPool& pool)
     : factor_(matrix.rows(), matrix.rows()) {
   while (true) {
@@ -68,14 +79,13 @@ Cholesky::Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, doub
       std::copy_n(matrix[i], round_up(i + 1, kFactorBlock), factor_[i]);
       factor_[i][i] = matrix[i][i] * (1 + inflation) + 1e-300;
     }
-    if (factor(lapack, pool)) return;
+    if (factor(pool)) return;
     inflation = std::max(inflation * 100, 1e-14);
-    if (inflation > 1e6)
-      throw std::invalid_argument("The problem is too badly scaled to solve in float64.");
+    if (inflation > 1e6) throw_badly_scaled();
   }
 }
 
-bool Cholesky::factor(const Lapack& lapack, ThreadPool& pool) {
+bool Cholesky::factor(ThreadPool& pool) {
   constexpr size_t kSide = kFactorBlock;
   const size_t size = factor_.rows();
   inverses_.clear();
@@ -86,22 +96,20 @@ bool Cholesky::factor(const Lapack& lapack, ThreadPool& pool) {
     for (size_t i = 0; i < height; ++i) std::copy_n(factor_[first + i] + first, kSide, column[i]);
     multiply_transposed(factor_.view(first, 0, height, first), factor_.view(first, 0, kSide, first),
                         -1.0, column[0], column.stride(), true, pool);
-    DenseMatrix<double> block(kSide, kSide);
-    for (size_t i = 0; i < kSide; ++i) std::copy_n(column[i], kSide, block[i]);
-    if (!factor_in_place(lapack, block)) return false;
-    const DenseMatrix<double>& inverse =
-        inverses_.emplace_back(invert_triangle(lapack, block, kSide));
+    std::optional<DenseMatrix<double>> upper = inverse_upper_factor(column);
+    if (!upper) return false;
+    const DenseMatrix<double>& transposed = transposed_inverses_.emplace_back(std::move(*upper));
+    DenseMatrix<double>& inverse = inverses_.emplace_back(kSide, kSide);
+    for (size_t i = 0; i < kSide; ++i) {
+      for (size_t j = 0; j < kSide; ++j) inverse[i][j] = transposed[j][i];
+    }
     multiply_transposed(column.view(0, 0, height, kSide), inverse.view(0, 0, kSide, kSide), 1.0,
                         factor_[first] + first, factor_.stride(), false, pool);
 
-    DenseMatrix<double>& transposed = transposed_inverses_.emplace_back(kSide, kSide);
     std::vector<const double*> below;
     double* right[kSide];
     for (size_t i = first + kSide; i < size; ++i) below.push_back(factor_[i] + first);
-    for (size_t j = 0; j < kSide; ++j) {
-      right[j] = factor_[first + j];
-      for (size_t i = 0; i < kSide; ++i) transposed[j][i] = inverse[i][j];
-    }
+    for (size_t j = 0; j < kSide; ++j) right[j] = factor_[first + j];
     simd::routines<double>().transpose(below.data(), below.size(), kSide, right, first + kSide);
   }
   return true;

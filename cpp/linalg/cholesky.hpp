@@ -8,7 +8,7 @@
 
 namespace fastklr {
 
-/// The side of the blocks that LAPACK factors.
+/// The side of the blocks that are factored directly.
 constexpr size_t kFactorBlock = 64;
 
 /// A(order, order) = LLᵀ for a small block.
@@ -21,7 +21,9 @@ struct BlockFactor {
 BlockFactor factor_independent_rows(const Lapack& lapack, DenseMatrix<double> block,
                                     double smallest_pivot);
 
-/// A = LLᵀ, left-looking by blocks.
+[[noreturn]] void throw_badly_scaled();
+
+/// A = LLᵀ, left-looking by blocks. It needs no LAPACK, whose import would slow the commands.
 class Cholesky {
  public:
   /// A zero matrix in the shape that `factor` needs: padded to whole blocks with an identity.
@@ -31,14 +33,13 @@ class Cholesky {
 
   /// Factors a copy of the lower triangle. If rounding has made it indefinite, the diagonal is
   /// raised by the relative `inflation`, and then by more until it is not.
-  Cholesky(const Lapack& lapack, const DenseMatrix<double>& matrix, double inflation,
-           ThreadPool& pool);
+  Cholesky(const DenseMatrix<double>& matrix, double inflation, ThreadPool& pool);
 
   /// x ← A⁻¹x for `count` vectors, laid one after the other.
   void solve(std::span<double> vectors, size_t count, ThreadPool& pool) const;
 
  private:
-  bool factor(const Lapack& lapack, ThreadPool& pool);
+  bool factor(ThreadPool& pool);
   void solve_group(std::span<double> vectors, size_t count) const;
 
   /// L below the diagonal blocks and Lᵀ above them, so that both sweeps read along rows.

@@ -33,8 +33,9 @@ void GrowingCholesky::remove(size_t position) {
   }
 }
 
-void GrowingCholesky::solve_lower(std::span<double> x) const {
-  for (size_t i = 0; i < size(); ++i) x[i] = (x[i] - dot(x.first(i), rows_[i])) / rows_[i][i];
+void GrowingCholesky::solve_lower(std::span<double> x, size_t first) const {
+  for (size_t i = first; i < size(); ++i)
+    x[i] = (x[i] - dot(x.subspan(first, i - first), Values(rows_[i]).subspan(first))) / rows_[i][i];
 }
 
 void GrowingCholesky::solve(std::span<double> x) const {

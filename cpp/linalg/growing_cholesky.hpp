@@ -22,9 +22,10 @@ class GrowingCholesky {
   /// x ← A⁻¹x.
   void solve(std::span<double> x) const;
 
- private:
-  void solve_lower(std::span<double> x) const;
+  /// x ← L⁻¹x, for an x that is 0 before `first`.
+  void solve_lower(std::span<double> x, size_t first = 0) const;
 
+ private:
   std::vector<Vector> rows_;  // row i has i + 1 entries
 };
 

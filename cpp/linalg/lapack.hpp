@@ -7,7 +7,6 @@ namespace fastklr {
 /// They are the unblocked ones, called on blocks of at most 64 rows. So they return at once and
 /// start no BLAS threads, which would spin against ours; the large products run on our tiles.
 struct Lapack {
-  void (*dpotf2)(char* triangle, int* size, double* matrix, int* stride, int* info);
   void (*dpstf2)(char* triangle, int* size, double* matrix, int* stride, int* pivots, int* rank,
                  double* tolerance, double* work, int* info);
   void (*dtrti2)(char* triangle, char* diagonal, int* size, double* matrix, int* stride, int* info);

@@ -34,6 +34,9 @@ class ConjugateGradient {
     return length;
   }
 
+  /// Forgets the last direction, for a change of preconditioner.
+  void restart() { direction_.clear(); }
+
   const Vector& solution() const { return solution_; }
   const Vector& residual() const { return residual_; }
   double last_curvature() const { return curvature_; }

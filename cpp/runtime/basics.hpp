@@ -47,6 +47,11 @@ inline std::vector<Index> spaced_indices(size_t size, size_t count) {
   return chosen;
 }
 
+template <class T>
+std::vector<T> copy_of(std::span<const T> values) {
+  return {values.begin(), values.end()};
+}
+
 /// values[positions].
 template <class Container>
 auto gather(const Container& values, Indices positions) {

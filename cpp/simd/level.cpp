@@ -1,6 +1,7 @@
 // One instruction set's table. The build compiles this file once per level.
 #include "simd/kernel_functions.hpp"
 #include "simd/pairing.hpp"
+#include "simd/row_products.hpp"
 #include "simd/smo.hpp"
 #include "simd/tile_sums.hpp"
 
@@ -17,6 +18,9 @@ constexpr Routines<T> kRoutines{
     .add_row_dots = add_row_dots<T>,
     .add_weighted_rows = add_weighted_rows<T>,
     .transpose = transpose<T>,
+    .centre_rows = centre_rows<T>,
+    .sparse_dots = sparse_dots<T>,
+    .add_sparse_rows = add_sparse_rows<T>,
     .run_smo = run_smo<T>,
 };
 

@@ -14,6 +14,9 @@ using std::size_t;
 /// Routines read and write whole vectors: rows are padded to this many finite values.
 constexpr size_t kPadding = 16;
 
+/// The same for the few float64 scores of a row.
+constexpr size_t kOutputPadding = 8;
+
 /// Columns in a panel.
 constexpr size_t kPanel = 64;
 
@@ -106,6 +109,17 @@ struct Routines {
   /// out[j][first + i] = rows[i][j]; no padding is read or written.
   void (*transpose)(const T* const* rows, size_t count, size_t columns, T* const* out,
                     size_t first);
+
+  /// out(i, j) = rows[i][j] - centre[j]; no padding is read or written.
+  void (*centre_rows)(const T* const* rows, const double* centre, const Block<double>& out);
+
+  /// out[i] = rows[i] · vector.
+  void (*sparse_dots)(const SparseRow<T>* rows, size_t count, const T* vector, T* out);
+
+  /// out(j, c) += Σᵢ rows[i](j) · factors(i, c), for matrices of `width` columns: 1, or a multiple
+  /// of kOutputPadding.
+  void (*add_sparse_rows)(const SparseRow<T>* rows, size_t count, const T* factors, size_t width,
+                          T* out);
 
   /// Second-order SMO steps, until the KKT violation is at most `tolerance`.
   SmoProgress (*run_smo)(const WorkingSet<T>& set, double tolerance, size_t max_steps);

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastklr import _core
@@ -21,6 +21,7 @@ from fastklr._estimators.parameters import check_parameters
 from fastklr._fitting.fit import STOP_REASONS, Fit
 from fastklr._fitting.limits import NO_STEP_LIMIT, Limits
 from fastklr._models.model import Model
+from fastklr._models.widths import match_widths
 from fastklr._progress import progress_bar
 from fastklr._resources import thread_count
 
@@ -83,7 +84,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         name = type(self).__name__
         before = self.__dict__.copy()
         try:
-            check_parameters(name, self.__dict__)
+            self._check_parameters()
             if y is None and self.__sklearn_tags__().target_tags.required:
                 raise ValueError(f"{name} requires y to be passed, but the target y is None.")
             with self._limits() as limits:
@@ -97,7 +98,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
+    def _check_parameters(self) -> None:
+        check_parameters(type(self).__name__, self.__dict__)
+
     def _adopt(self, fit: Fit) -> None:
+        self.__dict__.pop("_any_width_", None)
         self.__dict__.update(fit.attributes, _model=fit.model)
         self.converged_ = fit.stop == _core.Stop.converged
 
@@ -128,7 +133,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _decisions(self, X: Rows, raw: bool = False, pairs: bool = False) -> Floats:
         model = self._fitted()
-        X = self._new_rows(X)
+        if "_any_width_" in self.__dict__:  # from a peer's file, which does not record the width
+            model, X = match_widths(model, check_array(_sound(X), "csr", dtype=_FLOAT_TYPES))
+        else:
+            X = self._new_rows(X)
         run = _core.Run(1 if row_count(X) == 1 else thread_count(self.n_jobs))
         return model.decisions(X, run, raw, pairs)
 
@@ -142,10 +150,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return self._validate(X, reset=False, values=not checked_later)
 
     def _validate(self, X: Rows, reset: bool, values: bool) -> Rows:
-        if issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind != "c":
-            core_matrix(X)  # refuses a malformed matrix before anything follows its indices
+        plain_csr = type(X) in (csr_matrix, csr_array) and X.dtype in _FLOAT_TYPES and X.ndim == 2
+        if plain_csr and min(X.shape) > 0 and not values:  # the core checks the rest
+            return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(
-            self, X, reset=reset, accept_sparse="csr", dtype=_FLOAT_TYPES, ensure_all_finite=values
+            self,
+            _sound(X),
+            reset=reset,
+            accept_sparse="csr",
+            dtype=_FLOAT_TYPES,
+            ensure_all_finite=values,
         )
 
     def _is_plain_array(self, X: Rows) -> bool:
@@ -156,6 +170,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             and len(X) > 0
             and "feature_names_in_" not in self.__dict__
         )
+
+
+def _sound(X: Rows) -> Rows:
+    """Refuse a malformed CSR matrix before SciPy follows its indices."""
+    if issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind != "c":
+        core_matrix(X)
+    return X
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -7,23 +7,47 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import assert_all_finite, check_array, column_or_1d, compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastklr._arrays import Floats
-from fastklr._fitting.targets import Targets
+from fastklr._arrays import Floats, Integers
+from fastklr._fitting.targets import Targets, balanced_class_weights
 
 
 def encode_targets(
     y: Any, rows: int, sample_weight: ArrayLike | None, class_weight: Any
 ) -> Targets:
-    y = _check_column(y, rows)
-    try:
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-    except TypeError as error:
-        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
+    classes, labels = _classes_and_labels(_check_column(y, rows))
     weights = check_sample_weights(sample_weight, rows)
     totals = np.asarray(np.bincount(labels, weights), np.float64)
     class_weights = _resolve_class_weights(class_weight, classes, totals)
     return Targets.of_weighted(classes, labels, weights, class_weights)
+
+
+def encode_batch(
+    y: Any, rows: int, sample_weight: ArrayLike | None, class_weight: Any, classes: NDArray[Any]
+) -> Targets:
+    """For a part of the data, which may lack some of the sorted `classes`."""
+    present, labels = _classes_and_labels(_check_column(y, rows))
+    if len(classes) < 2 or not np.isin(present, classes).all():
+        raise ValueError(f"classes must name at least 2, and all of y's labels: {present!r}.")
+    if isinstance(class_weight, str):
+        raise ValueError("class_weight='balanced' needs all the data; give partial_fit a dict.")
+    return Targets(
+        classes,
+        np.searchsorted(classes, present).astype(np.uint32)[labels],
+        check_sample_weights(sample_weight, rows),
+        _resolve_class_weights(class_weight, classes, np.ones(len(classes))),
+    )
+
+
+def _classes_and_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+    try:
+        classes = np.unique(y)
+        # Both the kind of target and the warning of too many classes follow from the classes.
+        check_classification_targets(y if 2 * len(classes) > len(y) else np.tile(classes, 2))
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
+    if len(classes) == 2:
+        return classes, (y == classes[1]).view(np.uint8)
+    return classes, np.searchsorted(classes, y)
 
 
 def regression_targets(y: Any, rows: int, sample_weight: ArrayLike | None) -> Targets:
@@ -62,8 +86,7 @@ def _resolve_class_weights(class_weight: Any, classes: NDArray[Any], totals: Flo
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str):
-        even_share = totals.sum() / np.count_nonzero(totals)
-        return np.asarray(even_share / np.where(totals > 0, totals, np.inf))
+        return balanced_class_weights(totals)
     weights: Floats = compute_class_weight(class_weight, classes=classes, y=classes)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"class_weight must be finite and not negative. Got {class_weight!r}.")

@@ -30,6 +30,8 @@ def _word(value: Any, *choices: str) -> bool:
 
 _FLAG: Rule = (_flag, "True or False")
 _NOT_NEGATIVE: Rule = (lambda v: _number(v) and 0 <= v < math.inf, "a finite number from 0")
+_POSITIVE: Rule = (lambda v: _number(v) and 0 < v < math.inf, "a positive, finite number")
+_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 _RULES: dict[str, Rule] = {
     "C": (lambda v: _number(v) and v > 0, "a positive number"),
@@ -43,7 +45,7 @@ _RULES: dict[str, Rule] = {
     ),
     "degree": (lambda v: _integer(v) and 0 <= v < 2**31, "an integer that is not negative"),
     "coef0": (lambda v: _number(v) and math.isfinite(v), "a finite number"),
-    "tol": (lambda v: _number(v) and 0 < v < math.inf, "a positive, finite number"),
+    "tol": _POSITIVE,
     "cache_size": (
         lambda v: _word(v, "auto") or (_number(v) and v > 0),
         "'auto' or a positive number of megabytes",
@@ -77,6 +79,17 @@ _RULES: dict[str, Rule] = {
     "epsilon": _NOT_NEGATIVE,
     "break_ties": _FLAG,
     "refit": _FLAG,
+    "l1_ratio": (lambda v: v is None or (_number(v) and 0 <= v <= 1), "a number from 0 to 1"),
+    "dual": (lambda v: _flag(v) or _word(v, "auto"), "True, False or 'auto'"),
+    "intercept_scaling": _POSITIVE,
+    "solver": (lambda v: _word(v, *_SOLVERS), f"one of {', '.join(map(repr, _SOLVERS))}"),
+    "alpha": _NOT_NEGATIVE,
+    "eta0": _POSITIVE,
+    "validation_fraction": (lambda v: _number(v) and 0 < v < 1, "a number between 0 and 1"),
+    "n_iter_no_change": (lambda v: _integer(v) and 0 < v < 2**63, "a positive integer"),
+    "early_stopping": _FLAG,
+    "pocket": _FLAG,
+    "shuffle": _FLAG,
     "fit_intercept": _FLAG,
     "probability": _FLAG,
     "shrinking": _FLAG,
@@ -88,7 +101,18 @@ def check_parameters(owner: str, parameters: Mapping[str, Any]) -> None:
     """Raise a ValueError for the first parameter that breaks its rule."""
     for name, (is_valid, expected) in _RULES.items():
         if name in parameters and not is_valid(parameters[name]):
-            raise ValueError(
-                f"The {name!r} parameter of {owner} must be {expected}. "
-                f"Got {parameters[name]!r} instead."
-            )
+            raise _refusal(owner, name, expected, parameters[name])
+
+
+def require_choice(estimator: object, name: str, *choices: str | None) -> None:
+    """For a parameter whose choices differ between estimators."""
+    value = getattr(estimator, name)
+    if not ((value is None or isinstance(value, str)) and value in choices):
+        expected = f"one of {', '.join(map(repr, choices))}"
+        raise _refusal(type(estimator).__name__, name, expected, value)
+
+
+def _refusal(owner: str, name: str, expected: str, value: Any) -> ValueError:
+    return ValueError(
+        f"The {name!r} parameter of {owner} must be {expected}. Got {value!r} instead."
+    )

@@ -48,3 +48,9 @@ class Targets:
             weights = weights * present[labels]
             labels = np.maximum(np.cumsum(present) - 1, 0)[labels]
         return cls(classes[present], labels.astype(np.uint32), weights, class_weights[present])
+
+
+def balanced_class_weights(totals: Floats) -> Floats:
+    """The factors that make the classes' total weights equal; 0 for an absent class."""
+    even_share = totals.sum() / np.count_nonzero(totals)
+    return np.asarray(even_share / np.where(totals > 0, totals, np.inf))

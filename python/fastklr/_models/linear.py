@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Csr, Floats, Integers, Rows, in_batches, to_dense, to_scipy
+from fastklr._arrays import Csr, Floats, Integers, Rows, core_matrix, in_batches, to_dense, to_scipy
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,11 @@ class LinearFunction:
     @property
     def checks_values(self) -> bool:
         """Whether `scores` itself refuses an X that is not finite."""
-        return False
+        return self.used is None
+
+    def nonzero_features(self) -> Integers:
+        rows = np.flatnonzero(to_dense(self.weights).any(axis=1))
+        return rows if self.used is None else self.used[rows]
 
     def coef(self) -> Rows:
         """(n_scores, n_features); sparse if only some features are kept."""
@@ -65,18 +69,30 @@ class LinearFunction:
         self, X: Rows, run: _core.Run, finish: Callable[[Floats], Floats] = np.asarray
     ) -> Floats:
         """Score X in batches of bounded size, passing each batch's scores through `finish`."""
+        if self.used is not None:
+            X = on_features(X, self.used)
+        rows, weights = X.shape[0], self.weights
+        if not isinstance(weights, np.ndarray):
+            return in_batches(
+                rows,
+                len(self.intercepts),
+                lambda first, count: finish(self._sparse_scores(X[first : first + count])),
+            )
+        matrix = core_matrix(X)
+        return in_batches(
+            rows,
+            len(self.intercepts),
+            lambda first, count: finish(
+                _core.linear_scores(matrix, first, count, weights, self.intercepts, run)
+            ),
+        )
 
-        def score(first: int, count: int) -> Floats:
-            part = X[first : first + count]
-            part = part if self.used is None else on_features(part, self.used)
-            with np.errstate(over="ignore", invalid="ignore"):
-                sums = to_dense(to_scipy(part) @ to_scipy(self.weights))
-            if not np.isfinite(sums).all():
-                raise ValueError("The values of X are too large: the scores overflow float64.")
-            return finish(sums + self.intercepts)
-
-        width = len(self.intercepts) + (X.shape[1] if isinstance(X, np.ndarray) else 0)
-        return in_batches(X.shape[0], width, score)
+    def _sparse_scores(self, X: Rows) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = to_dense(to_scipy(X) @ to_scipy(self.weights))
+        if not np.isfinite(sums).all():
+            raise ValueError("The values of X are too large: the scores overflow float64.")
+        return sums + self.intercepts
 
 
 def on_features(X: Rows, used: Integers) -> Rows:

@@ -1,0 +1,224 @@
+#include "linear/hessian_inverse.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "kernel/pivoted_cholesky.hpp"
+#include "linear/gram.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kSmallFactor = 160;  // up to this, blocks and threads gain nothing
+constexpr double kFactorBytes = 48e6;
+constexpr double kTermsPerUnknown = 4;
+
+/// Pure Jacobi scaling spoils the cluster of eigenvalues at 1 that wide data has (Hsia, Chiang and
+/// Lin, ACML 2018).
+constexpr double kDiagonalShare = 0.01;
+
+double factor_cost(size_t size) { return square(real(size)) * (2 + 0.008 * real(size)) + 2e3; }
+
+/// The terms w · (eₐ - e_b)(eₐ - e_b)ᵀ ⊗ xxᵀ of the Hessian that join two outputs.
+struct Terms {
+  std::vector<Index> rows;
+  Vector weights;
+};
+
+using TermsByPair = std::map<std::pair<size_t, size_t>, Terms>;
+
+/// For several outputs, a row's W is replaced by links from its heaviest output to the others,
+/// which is exact if only two have weight. `weights` becomes theirs; returns each row's hub.
+std::vector<Index> link_outputs(Vector& weights, size_t outputs, size_t rows) {
+  std::vector<Index> hubs(rows);
+  for (size_t i = 0; i < rows && outputs > 1; ++i) {
+    size_t hub = scramble(i + 1) % outputs;  // spreads the ties
+    double total = 1e-300;
+    for (size_t o = 0; o < outputs; ++o) {
+      total += weights[o * rows + i];
+      if (weights[o * rows + i] > weights[hub * rows + i]) hub = o;
+    }
+    for (size_t o = 0; o < outputs; ++o) weights[o * rows + i] *= 1 - weights[o * rows + i] / total;
+    weights[hub * rows + i] = 0;
+    hubs[i] = static_cast<Index>(hub);
+  }
+  return hubs;
+}
+
+/// Draws about `count` terms in proportion to their leverage. Returns whether that is all of them.
+bool draw_terms(const Hessian& hessian, size_t count, std::uint64_t seed, TermsByPair& terms,
+                ThreadPool& pool) {
+  const size_t rows = hessian.design().rows();
+  Vector weights(hessian.weights().begin(), hessian.weights().end());
+  const std::vector<Index> hubs = link_outputs(weights, hessian.outputs(), rows);
+  const auto add = [&](size_t e, double weight) {
+    const size_t hub = hubs[e % rows];
+    Terms& pair = terms[{std::max(e / rows, hub), std::min(e / rows, hub)}];
+    pair.rows.push_back(static_cast<Index>(e % rows));
+    pair.weights.push_back(weight);
+  };
+  const auto positive = std::ranges::count_if(weights, [](double weight) { return weight > 0; });
+  if (static_cast<size_t>(positive) <= count) {
+    for (size_t e = 0; e < weights.size(); ++e) {
+      if (weights[e] > 0) add(e, weights[e]);
+    }
+    return true;
+  }
+  const Vector leverages = hessian.design().leverages(pool);
+  for (size_t first = 0; first < weights.size(); first += rows) {
+    for (size_t i = 0; i < rows; ++i) weights[first + i] *= leverages[i];
+  }
+  const double spacing = sum(weights) / real(count);
+  for (const Index e : draw_by_weight(weights, count, seed))
+    add(e, std::max(weights[e], spacing) / leverages[e % rows]);
+  return false;
+}
+
+/// out(row + i, column + j) += sign · gram(i, j), below the diagonal of `out`.
+void add_block(const DenseMatrix<double>& gram, size_t width, double sign, size_t row,
+               size_t column, DenseMatrix<double>& out) {
+  for (size_t i = 0; i < width; ++i) {
+    add_scaled(sign, {gram[i], i + 1}, {out[row + i] + column, i + 1});
+    for (size_t j = 0; j < i && row != column; ++j) out[row + j][column + i] += sign * gram[i][j];
+  }
+}
+
+}  // namespace
+
+bool HessianInverse::can_factor(const Design& design, size_t outputs) {
+  const double input = 4 * real(design.rows()) * design.entries_per_row();
+  return 8 * square(real(design.features())) * real(2 * outputs + 2) < kFactorBytes + input / 3;
+}
+
+HessianInverse::Plan HessianInverse::plan(const Hessian& hessian, double ambition) const {
+  const Design& design = hessian.design();
+  const size_t outputs = shape_.outputs;
+  const size_t width = design.features() + 1;
+  const double row_cost = gram_row_cost(design, design.features());
+  const double most = real(design.rows() * std::max<size_t>(outputs - 1, 1));
+  double sample = ambition * std::max(kTermsPerUnknown * real(width * outputs),
+                                      hessian.product_cost() / row_cost);
+  if (2 * sample > most) sample = most;
+  const double drawing = sample * row_cost + 3 * real(design.rows() * outputs);
+  const double whole = factor_cost(width * outputs);
+  const bool coupled = outputs > 1 && 16 * square(real(width * outputs)) < 4 * kFactorBytes &&
+                       whole < 5 * drawing + 1e6 * ambition;
+  return {static_cast<size_t>(sample), coupled,
+          drawing + (coupled ? whole : real(outputs) * factor_cost(width))};
+}
+
+void HessianInverse::update(const Hessian& hessian) {
+  const Design& design = hessian.design();
+  shape_ = design.shape(hessian.outputs());
+  intercept_ = design.has_intercept();
+  fresh_ = false;
+  if (can_factor(design, shape_.outputs)) {
+    const Plan next = plan(hessian, ambition_);
+    if (next.cost < spent_ + 4 * hessian.product_cost()) return factor(hessian, next);
+  }
+  if (!factors_.empty()) return;
+  const double weight = kDiagonalShare * hessian.total_weight();
+  inverse_diagonal_.clear();
+  for (const double mean_square : design.column_mean_squares(pool_))
+    inverse_diagonal_.push_back(1 / (1 + weight * mean_square));
+  inverse_diagonal_.push_back(1 / (hessian.intercept_ridge() + weight));
+}
+
+bool HessianInverse::charge(const Hessian& hessian) {
+  spent_ += hessian.product_cost();
+  if ((fresh_ && exact_) || !can_factor(hessian.design(), shape_.outputs)) return false;
+  const double ambition = fresh_ ? 4 * ambition_ : ambition_;
+  const Plan next = plan(hessian, ambition);
+  if (spent_ < 1.5 * next.cost + 5 * hessian.product_cost()) return false;
+  ambition_ = ambition;
+  factor(hessian, next);
+  return true;
+}
+
+void HessianInverse::factor(const Hessian& hessian, const Plan& plan) {
+  const Design& design = hessian.design();
+  const size_t outputs = shape_.outputs;
+  const size_t width = design.features() + (intercept_ ? 1 : 0);
+  const size_t size = plan.coupled ? width * outputs : width;
+  factors_.clear();
+  fresh_ = true;
+  spent_ = 0;
+  TermsByPair terms;
+  const bool complete = draw_terms(hessian, plan.sample, ++draws_, terms, pool_);
+  exact_ = complete && (outputs == 1 || plan.coupled || ambition_ > 1e3);
+
+  std::vector<DenseMatrix<double>> matrices(plan.coupled ? 1 : outputs);
+  for (DenseMatrix<double>& matrix : matrices)
+    matrix = size > kSmallFactor ? Cholesky::blank(size) : DenseMatrix<double>::zeros(size, size);
+  const auto matrix_of = [&](size_t o) -> auto& { return matrices[plan.coupled ? 0 : o]; };
+  const auto offset = [&](size_t o) { return plan.coupled ? o * width : 0; };
+  const std::vector<Index> features = index_range(design.features());
+  for (const auto& [pair, part] : terms) {
+    const auto [a, b] = pair;
+    const DenseMatrix<double> gram =
+        weighted_gram(design.select(part.rows), part.weights, features, pool_);
+    add_block(gram, width, 1, offset(a), offset(a), matrix_of(a));
+    if (a != b) add_block(gram, width, 1, offset(b), offset(b), matrix_of(b));
+    if (plan.coupled) add_block(gram, width, -1, offset(a), offset(b), matrices[0]);
+  }
+  for (size_t o = 0; o < outputs; ++o) {
+    for (size_t j = 0; j < width; ++j) {
+      double& entry = matrix_of(o)[offset(o) + j][offset(o) + j];
+      entry += 1e-14 * entry + (j < design.features() ? 1 : hessian.intercept_ridge());
+    }
+  }
+  for (const DenseMatrix<double>& matrix : matrices) {
+    if (size > kSmallFactor) {
+      factors_.emplace_back(Cholesky(matrix, 0, pool_));
+      continue;
+    }
+    GrowingCholesky small;
+    for (size_t i = 0; i < size; ++i) {
+      Vector column(matrix[i], matrix[i] + i + 1);
+      const double diagonal = column[i];
+      for (double inflation = 1e-13; !small.append(column, 0); inflation *= 100) {
+        if (!std::isfinite(column[i])) throw_badly_scaled();
+        column[i] = diagonal * (1 + inflation);
+      }
+    }
+    factors_.emplace_back(std::move(small));
+  }
+}
+
+Vector HessianInverse::apply(Values residual) const {
+  const size_t outputs = shape_.outputs;
+  const size_t stride = shape_.stride();
+  const size_t width = shape_.features + (intercept_ ? 1 : 0);
+  Vector out(residual.size());
+  if (factors_.empty()) {
+    pool_.run_ranges(width, 4096, 0.5 * real(stride), [&](size_t begin, size_t end) {
+      for (size_t o = 0; o < outputs; ++o) {
+        for (size_t j = begin; j < end; ++j)
+          out[j * stride + o] = inverse_diagonal_[j] * residual[j * stride + o];
+      }
+    });
+    return out;
+  }
+  Vector x(width * outputs);
+  for (size_t e = 0; e < x.size(); ++e) x[e] = residual[e % width * stride + e / width];
+  const size_t size = x.size() / factors_.size();
+  pool_.run(factors_.size(), 0.3 * real(x.size() * size), [&](size_t f) {
+    const std::span part = std::span(x).subspan(f * size, size);
+    if (const auto* small = std::get_if<GrowingCholesky>(&factors_[f])) {
+      small->solve(part);
+    } else {
+      std::get<Cholesky>(factors_[f]).solve(part, 1, pool_);
+    }
+  });
+  // A change common to all outputs does nothing for the loss, and the optimum has none.
+  for (size_t j = 0; j < width; ++j) {
+    const double common =
+        outputs == 1 ? 0 : sum_terms(outputs, [&](size_t o) { return x[o * width + j]; });
+    for (size_t o = 0; o < outputs; ++o)
+      out[j * stride + o] = x[o * width + j] - common / real(outputs);
+  }
+  return out;
+}
+
+}  // namespace fastklr

@@ -1,0 +1,244 @@
+#include "linear/linear.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+
+#include "klr/subsample.hpp"
+#include "linear/lasso_problem.hpp"
+#include "linear/margin_solver.hpp"
+#include "linear/smoothed_loss.hpp"
+#include "newton/logistic_loss.hpp"
+
+namespace fastklr {
+namespace {
+
+/// One optimisation problem. Its weights are laid out as in WeightShape, for centred columns.
+class Subproblem {
+ public:
+  Subproblem(const Design& design, const LinearProblem& problem, Vector start,
+             const NewtonOptions& options, bool with_coefficients, ThreadPool& pool)
+      : design_(design),
+        problem_(problem),
+        start_(std::move(start)),
+        options_(options),
+        with_coefficients_(with_coefficients),
+        pool_(pool) {}
+
+  /// All classes at once; or with two, the second against the first.
+  LinearModel solve_whole() {
+    Vector costs = copy_of(problem_.costs);
+    for (size_t i = 0; i < problem_.labels.size(); ++i)
+      costs[i] *= problem_.class_weights[problem_.labels[i]];
+    switch (problem_.loss) {
+      case LinearLoss::logistic:
+        return solve_logistic({copy_of(problem_.labels), std::move(costs), problem_.classes()});
+      case LinearLoss::crammer_singer:
+        if (problem_.classes() == 2) return solve_two_class_crammer_singer(std::move(costs));
+        return solve_margin(CrammerSingerLoss{std::move(costs), problem_.labels, problem_.classes()});
+      case LinearLoss::epsilon_insensitive:
+      case LinearLoss::squared_epsilon_insensitive:
+        return solve_regression(std::move(costs));
+      case LinearLoss::one_class:
+        return solve_one_class(std::move(costs));
+      default:
+        return solve_binary(1, std::move(costs));
+    }
+  }
+
+  LinearModel solve_against_rest(Index label) {
+    Vector costs = copy_of(problem_.costs);
+    for (size_t i = 0; i < costs.size(); ++i)
+      costs[i] *= problem_.labels[i] == label ? problem_.class_weights[label] : 1;
+    return solve_binary(label, std::move(costs));
+  }
+
+ private:
+  LinearModel solve_binary(Index positive, Vector costs) {
+    if (problem_.loss == LinearLoss::logistic_each) {
+      std::vector<Index> labels = copy_of(problem_.labels);
+      for (Index& label : labels) label = label == positive ? 1 : 0;
+      return solve_logistic({std::move(labels), std::move(costs), 2});
+    }
+    IntervalLoss margin{std::move(costs), Vector(design_.rows())};
+    for (size_t i = 0; i < design_.rows(); ++i)
+      margin.targets[i] = problem_.labels[i] == positive ? 1 : -1;
+    margin.ridge = problem_.loss == LinearLoss::squared_hinge ? 0.5 : 0;
+    return solve_margin(margin);
+  }
+
+  /// The classes' weights are ±w/2, so this is the hinge loss at twice the cost, halved.
+  LinearModel solve_two_class_crammer_singer(Vector costs) {
+    for (double& cost : costs) cost *= 2;
+    LinearModel model = solve_binary(1, std::move(costs));
+    model.summary.objective /= 2;
+    return model;
+  }
+
+  /// The solvers expect scores of about 1, so the targets are brought to that size.
+  LinearModel solve_regression(Vector costs) {
+    const bool squared = problem_.loss == LinearLoss::squared_epsilon_insensitive;
+    Vector targets = copy_of(problem_.targets);
+    const double total = sum(costs);
+    const double origin = targets[0];
+    const auto mean = [&](const auto& term) {
+      return sum_terms(costs.size(), [&](size_t i) { return costs[i] / total * term(targets[i]); });
+    };
+    const double offset =
+        design_.has_intercept() ? origin + mean([&](double y) { return y - origin; }) : 0;
+    const double spread = mean([&](double y) { return std::abs(y - offset); });
+    const double unit = spread > 1e-100 ? spread : 1;
+    for (double& target : targets) target = (target - offset) / unit;
+    for (double& cost : costs) cost /= squared ? 1 : unit;
+    const size_t intercept = design_.features();
+    if (!start_.empty()) start_[intercept] -= offset;
+    for (double& weight : start_) weight /= unit;
+
+    LinearModel model = solve_margin(IntervalLoss{
+        std::move(costs), std::move(targets), problem_.epsilon / unit, squared ? 0.5 : 0, false});
+    for (double& weight : model.weights) weight *= unit;
+    for (double& coefficient : model.coefficients) coefficient *= unit;
+    model.weights[intercept] += offset;
+    model.summary.objective *= unit * unit;
+    return model;
+  }
+
+  /// Scores are of the size Σβ · ‖x‖²; costs in that unit scale w and b alike.
+  LinearModel solve_one_class(Vector costs) {
+    const double unit = std::max(0.01 * problem_.nu * sum(costs) * design_.mean_squared_norm(), 1e-100);
+    for (double& cost : costs) cost /= unit;
+    for (double& weight : start_) weight /= unit;
+    const double price = problem_.nu * sum(costs);
+    LinearModel model =
+        solve_margin(IntervalLoss{std::move(costs), Vector(design_.rows()), 0, 0, true, price});
+    for (double& weight : model.weights) weight *= unit;
+    model.summary.objective *= unit * unit;
+    return model;
+  }
+
+  template <class Margin>
+  LinearModel solve_margin(const Margin& margin) {
+    const size_t rows = design_.rows();
+    const size_t outputs = margin.outputs();
+    if (problem_.l1_ratio > 0) {
+      const SmoothedLoss loss(margin, Vector(rows * outputs), 0);
+      return solve_smooth(design_, loss, Vector(outputs), start_, options_);
+    }
+    MarginState state = solve_margins(design_, margin, start_, options_, pool_);
+    LinearModel model{std::move(state.weights), std::move(state.summary)};
+    for (size_t o = 0; o < outputs && with_coefficients_; ++o) {
+      for (size_t i = 0; i < rows; ++i)
+        model.coefficients.push_back(margin.costs[i] * state.duals[i * outputs + o]);
+    }
+    return model;
+  }
+
+  LinearModel solve_logistic(const LogisticLoss& loss) {
+    return solve_logistic(design_, loss, options_);
+  }
+
+  /// Where rows far outnumber the weights, a sample of them gets most of the way.
+  LinearModel solve_logistic(const Design& design, const LogisticLoss& loss,
+                             const NewtonOptions& options) {
+    Vector start = start_;
+    if (start.empty() && design.rows() > 4000 + 20 * (design.features() + 10) * loss.outputs()) {
+      const Subsample sample = thin_rows(loss, design.rows() / 6, 0.7);
+      const NewtonOptions rough{.tolerance = 0.01, .max_steps = 20, .certify = false, .progress_share = 0};
+      start = solve_logistic(design.select(sample.rows), sample.loss, rough).weights;
+    }
+    return solve_smooth(design, loss,
+                        design.has_intercept() ? loss.base_rates() : Vector(loss.outputs()), start,
+                        options);
+  }
+
+  LinearModel solve_smooth(const Design& design, const Loss& loss, Values intercepts, Values start,
+                           const NewtonOptions& options) {
+    const auto solve = [&](PrimalProblem&& primal) {
+      primal.set_intercepts(intercepts);
+      if (!start.empty()) primal.start_from(start);
+      const NewtonSummary summary = minimise(primal, loss, options, pool_);
+      LinearModel model{primal.weights(), summary};
+      if (with_coefficients_) model.coefficients = loss.evaluate(primal.scores(), pool_).gradient;
+      for (double& coefficient : model.coefficients) coefficient = -coefficient;
+      return model;
+    };
+    return problem_.l1_ratio > 0 ? solve(LassoProblem(design, loss, problem_.l1_ratio, pool_))
+                                 : solve(RidgeProblem(design, loss, 0, pool_));
+  }
+
+  const Design& design_;
+  const LinearProblem& problem_;
+  Vector start_;
+  const NewtonOptions& options_;
+  bool with_coefficients_;
+  ThreadPool& pool_;
+};
+
+/// The summary of independent problems, as if they were one.
+NewtonSummary combine(const std::vector<LinearModel>& models) {
+  NewtonSummary total;
+  for (const LinearModel& model : models) {
+    total.objective += model.summary.objective;
+    total.steps = std::max(total.steps, model.summary.steps);
+    total.stop = std::max(total.stop, model.summary.stop);
+  }
+  total.gap_history.resize(total.steps + 1);
+  for (const LinearModel& model : models) {
+    const Vector& gaps = model.summary.gap_history;
+    const double share = model.summary.objective / (total.objective + 1e-300);
+    for (size_t step = 0; step <= total.steps; ++step)
+      total.gap_history[step] += share * (step < gaps.size() ? gaps[step] : model.summary.relative_gap);
+  }
+  total.relative_gap = total.gap_history.back();
+  return total;
+}
+
+}  // namespace
+
+LinearModel fit_linear(const Design& design, const LinearProblem& problem, Values start,
+                       const NewtonOptions& options, bool with_coefficients, ThreadPool& pool) {
+  const size_t outputs = problem.outputs();
+  const auto solve = [&](Values plain, size_t count, const NewtonOptions& limits, const auto& how) {
+    const WeightShape shape = design.shape(count);
+    Vector weights = plain.empty() ? Vector() : shape.pack(plain);
+    if (!plain.empty()) design.shift_intercepts(weights, count, 1);
+    if (!plain.empty() && !design.has_intercept()) std::fill_n(&weights[shape.intercepts()], count, 0);
+    for (size_t j = 0; j <= shape.features && count > 1 && !plain.empty(); ++j) {
+      const std::span line = std::span(weights).subspan(j * shape.stride(), count);
+      const double common = problem.l1_ratio > 0 ? 0 : sum(line) / real(count);
+      for (double& weight : line) weight -= common;  // the optimum has none
+    }
+    LinearModel model =
+        how(Subproblem(design, problem, std::move(weights), limits, with_coefficients, pool));
+    design.shift_intercepts(model.weights, count, -1);
+    model.weights = shape.unpack(model.weights);
+    return model;
+  };
+  if (outputs == 1 || problem.loss == LinearLoss::logistic || problem.loss == LinearLoss::crammer_singer)
+    return solve(start, outputs, options, [](Subproblem&& whole) { return whole.solve_whole(); });
+
+  std::vector<LinearModel> models(outputs);
+  NewtonOptions quiet = options;
+  quiet.progress_share = 0;
+  std::atomic<size_t> finished = 0;
+  const size_t width = design.features() + 1;
+  pool.run(outputs, real(outputs) * (5e4 + 20 * design.pass_cost(1)), [&](size_t o) {
+    Vector column(start.empty() ? 0 : width);
+    for (size_t j = 0; j < column.size(); ++j) column[j] = start[j * outputs + o];
+    models[o] = solve(column, 1, quiet, [&](Subproblem&& part) {
+      return part.solve_against_rest(static_cast<Index>(o));
+    });
+    pool.monitor().report(options.progress_share * real(++finished) / real(outputs));
+  });
+  LinearModel model{Vector(width * outputs), combine(models)};
+  pool.run_ranges(width, 512, real(outputs), [&](size_t begin, size_t end) {
+    for (size_t o = 0; o < outputs; ++o) {
+      for (size_t j = begin; j < end; ++j) model.weights[j * outputs + o] = models[o].weights[j];
+    }
+  });
+  for (const LinearModel& part : models)
+    model.coefficients.insert(model.coefficients.end(), part.coefficients.begin(), part.coefficients.end());
+  return model;
+}
+
+}  // namespace fastklr

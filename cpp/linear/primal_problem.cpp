@@ -1,0 +1,157 @@
+#include "linear/primal_problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "newton/conjugate_gradient.hpp"
+
+namespace fastklr {
+namespace {
+
+constexpr size_t kMaxCgSteps = 500;
+
+// A column of size 1e100 leaves rounding errors of that order in Xᵀβ. A change of β by this share
+// would undo them, so they are not held against the solution.
+constexpr double kRelativeNoise = 1e-12;
+
+}  // namespace
+
+PrimalProblem::PrimalProblem(const Design& design, const Loss& loss, double intercept_price,
+                             ThreadPool& pool)
+    : NewtonProblem(design.shape(loss.outputs()).size(), Vector(loss.outputs()), design.rows()),
+      design_(design),
+      loss_(loss),
+      shape_(design.shape(loss.outputs())),
+      intercept_price_(intercept_price),
+      pool_(pool),
+      column_sizes_(design.features()) {
+  intercept_step_.resize(loss.outputs());
+}
+
+void PrimalProblem::set_intercepts(Values intercepts) {
+  std::ranges::copy(intercepts, &coefficients_[shape_.intercepts()]);
+  add_intercepts(intercepts, 1, scores_);
+}
+
+void PrimalProblem::start_from(Values weights) {
+  step_.assign(weights.begin(), weights.end());
+  add_scaled(-1, coefficients_, step_);
+  const NewtonDirection direction = describe_step(design_.multiply(step_, shape_.outputs, pool_));
+  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, pool_), direction, pool_));
+}
+
+void PrimalProblem::refresh() {
+  scores_ = design_.multiply(coefficients_, shape_.outputs, pool_);
+  applied_.clear();
+}
+
+bool PrimalProblem::raise_precision() {
+  refresh();
+  strictness_ /= 1e3;
+  return strictness_ > 1e-10;
+}
+
+Residuals PrimalProblem::update_gradient(const LossState& state) {
+  double largest = 0;
+  size_t unchanged = 0;
+  for (const double value : state.gradient) largest = std::max(largest, std::abs(value));
+  for (size_t e = 0; e < applied_.size(); ++e)
+    unchanged += applied_[e] == state.gradient[e] && applied_[e] != 0 ? 1 : 0;
+  // Few rows of a hinge loss change between steps. The sums keep the errors of their largest terms.
+  if (10 * unchanged > design_.rows() && 30 * largest > largest_applied_) {
+    for (size_t e = 0; e < applied_.size(); ++e) applied_[e] = state.gradient[e] - applied_[e];
+    add_scaled(1, design_.multiply_transposed(applied_, shape_.outputs, pool_), gradient_);
+    largest_applied_ = std::max(largest_applied_, largest);
+  } else {
+    gradient_ = design_.multiply_transposed(state.gradient, shape_.outputs, pool_);
+    gradient_[shape_.intercepts()] += intercept_price_;
+    largest_applied_ = largest;
+  }
+  applied_ = state.gradient;
+
+  const double mass =
+      sum_terms(applied_.size(), [&](size_t e) { return std::abs(applied_[e]); }) + intercept_price_;
+  noise_ = kRelativeNoise * mass;
+  if (noise_ * design_.largest_norm() > 1e-7 * std::sqrt(std::abs(state.value))) {
+    std::ranges::transform(design_.column_mean_squares(pool_), column_sizes_.begin(),
+                           [](double mean_square) { return std::sqrt(mean_square); });
+  }
+  double excess = 0;
+  for (size_t o = 0; o < shape_.outputs; ++o)
+    excess += std::max(std::abs(gradient_[shape_.intercepts() + o]) - noise_, 0.0);
+  return {2 * excess / (mass + 1e-300), excess * design_.largest_norm()};
+}
+
+double PrimalProblem::intercept_ridge() const {
+  const Values slopes = Values(gradient_).subspan(shape_.intercepts());
+  return 0.02 * std::sqrt(dot(slopes, slopes));
+}
+
+double RidgeProblem::penalty() const {
+  const Values weights = Values(coefficients_).first(shape_.intercepts());
+  return dot(weights, weights) / 2 + intercept_price_ * coefficients_[shape_.intercepts()];
+}
+
+std::pair<double, double> RidgeProblem::measure(const LossState& state) {
+  const Residuals residuals = update_gradient(state);
+  const size_t stride = shape_.stride();
+  const auto excess = [&](size_t j, size_t e) {
+    return square(std::max(std::abs(coefficients_[e] + gradient_[e]) - noise(j), 0.0));
+  };
+  const double distance = sum_terms(shape_.features, [&](size_t j) {
+    if (stride == 1) return excess(j, j);
+    return sum_terms(stride, [&](size_t o) { return excess(j, j * stride + o); });
+  });
+  return {square(std::sqrt(distance) + residuals.shift) / 2, residuals.imbalance};
+}
+
+double RidgeProblem::duality_gap(const LossState& state) {
+  const auto [distance, imbalance] = measure(state);
+  return distance + imbalance * state.value;
+}
+
+NewtonDirection RidgeProblem::direction(const LossState& state, double /*gap*/, double forcing,
+                                        double enough) {
+  const Hessian hessian(design_, loss_.hessian_weights(state), shape_.outputs, intercept_ridge(),
+                        pool_);
+  inverse_.update(hessian);
+  Vector right_side(shape_.size());
+  add_scaled(-1, gradient_, right_side);
+  add_scaled(-1, Values(coefficients_).first(shape_.intercepts()), right_side);
+
+  Vector scores(hessian.has_all_rows() ? scores_.size() : 0);
+  Vector moved(scores.size());
+  Vector preconditioned = inverse_.apply(right_side);
+  const auto multiply = [&](Values values) { return hessian.multiply(values, moved); };
+  const auto precondition = [&](Values /*residual*/) { return std::move(preconditioned); };
+  ConjugateGradient cg(std::move(right_side));
+  for (size_t steps = 0; steps < kMaxCgSteps; ++steps) {
+    pool_.monitor().check();
+    const std::optional<double> length = cg.step(multiply, precondition);
+    if (!length) break;
+    add_scaled(*length, moved, scores);
+    const Vector& residual = cg.residual();
+    const double slack = square(design_.largest_norm()) + 1;
+    const Values slopes = Values(residual).subspan(shape_.intercepts());
+    if (dot(residual, residual) + slack * dot(slopes, slopes) < strictness_ * enough) break;
+    preconditioned = inverse_.apply(residual);
+    // With a good preconditioner this is what further steps could gain.
+    if (dot(residual, preconditioned) / 2 <= strictness_ * forcing * cg.decrease()) break;
+    if (inverse_.charge(hessian)) {
+      cg.restart();
+      preconditioned = inverse_.apply(residual);
+    }
+  }
+  step_ = cg.solution();
+  predicted_decrease_ = cg.decrease();
+  return describe_step(scores.empty() ? design_.multiply(step_, shape_.outputs, pool_)
+                                      : std::move(scores));
+}
+
+NewtonDirection RidgeProblem::describe_step(Vector scores) const {
+  const Values step = Values(step_).first(shape_.intercepts());
+  const double slope = dot(step, coefficients_) + intercept_price_ * step_[shape_.intercepts()];
+  return {std::move(scores), slope, dot(step, step), 0, 16};
+}
+
+}  // namespace fastklr

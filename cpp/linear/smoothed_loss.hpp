@@ -1,0 +1,130 @@
+#pragma once
+
+#include <array>
+#include <type_traits>
+
+#include "linear/margin_losses.hpp"
+#include "newton/loss.hpp"
+
+namespace fastklr {
+
+/// Calls body(i, scores of row i, room for as many values) on ranges of rows, and sums its results.
+template <class Margin, class Body>
+LinePoint sum_over_margins(const Margin& margin, Values scores, Values direction, double step,
+                           ThreadPool& pool, const Body& body) {
+  const size_t rows = margin.costs.size();
+  const size_t outputs = margin.outputs();
+  return sum_over_rows(rows, 2048, 3 * real(outputs), pool, [&](size_t begin, size_t end) {
+    std::conditional_t<std::is_same_v<Margin, IntervalLoss>, std::array<double, 2>, Vector> room{};
+    if constexpr (!std::is_same_v<Margin, IntervalLoss>) room.resize(2 * outputs);
+    const Values moves = direction.empty() ? scores : direction;
+    LinePoint total;
+    for (size_t i = begin; i < end; ++i) {
+      for (size_t o = 0; o < margin.outputs(); ++o)
+        room[o] = scores[o * rows + i] + step * moves[o * rows + i];
+      const LinePoint row = body(i, room.data(), room.data() + margin.outputs());
+      const double cost = margin.costs[i];
+      total = {total.value + cost * row.value, total.slope + cost * row.slope,
+               total.curvature + cost * row.curvature};
+    }
+    return total;
+  });
+}
+
+/// A margin loss with its corners rounded: max over u of gain(u) - u·f - ½ρ‖u - centre‖².
+///
+/// For a squared loss, ρ may be 0.
+template <class Margin>
+class SmoothedLoss final : public Loss {
+ public:
+  /// `centre` has a line of outputs for each row.
+  SmoothedLoss(const Margin& margin, Vector centre, double rho)
+      : margin_(margin), centre_(std::move(centre)), rho_(rho) {}
+
+  double rho() const { return rho_; }
+  Vector& centre() { return centre_; }
+
+  /// Makes the u of these scores the centre.
+  void recentre(Values scores, double rho, ThreadPool& pool) {
+    sum_over_margins(margin_, scores, {}, 0, pool, [&](size_t i, const double* f, double* u) {
+      solve_row(i, f, u);
+      std::copy_n(u, outputs(), &centre_[i * outputs()]);
+      return LinePoint{};
+    });
+    rho_ = rho;
+  }
+
+  /// The true loss at the scores, and the rows' part of the duality gap.
+  std::pair<double, double> true_loss_and_gap(Values scores, ThreadPool& pool) const {
+    const LinePoint sums =
+        sum_over_margins(margin_, scores, {}, 0, pool, [&](size_t i, const double* f, double* u) {
+          solve_row(i, f, u);
+          return LinePoint{margin_.value(i, f), row_gap(margin_, i, f, u)};
+        });
+    return {sums.value, std::max(sums.slope, 0.0)};
+  }
+
+  size_t rows() const override { return margin_.costs.size(); }
+  size_t outputs() const override { return margin_.outputs(); }
+
+  LossState evaluate(Values scores, ThreadPool& pool) const override {
+    LossState state{0, {}, Vector(scores.size())};
+    const auto store = [&](size_t i, const double* f, double* u) {
+      const double value = solve_row(i, f, u);
+      for (size_t o = 0; o < outputs(); ++o) state.gradient[o * rows() + i] = -margin_.costs[i] * u[o];
+      return LinePoint{value};
+    };
+    state.value = sum_over_margins(margin_, scores, {}, 0, pool, store).value;
+    return state;
+  }
+
+  LinePoint along(Values scores, Values direction, double step, ThreadPool& pool) const override {
+    const auto differentiate = [&](size_t i, const double* f, double* u) {
+      LinePoint point{solve_row(i, f, u)};
+      double free = 0;
+      double total = 0;
+      for (size_t o = 0; o < outputs(); ++o) {
+        const double move = direction[o * rows() + i];
+        const double weight = margin_.is_free(i, o, u[o]) ? 1 : 0;
+        point.slope -= u[o] * move;
+        point.curvature += weight * move * move;
+        free += weight;
+        total += weight * move;
+      }
+      if (outputs() > 1 && free > 0) point.curvature -= total * total / free;
+      return point;
+    };
+    LinePoint point = sum_over_margins(margin_, scores, direction, step, pool, differentiate);
+    point.curvature /= margin_.ridge + rho_;
+    return point;
+  }
+
+  Vector hessian_weights(const LossState& state) const override {
+    Vector weights(state.gradient.size());
+    const double curvature = 1 / (margin_.ridge + rho_);
+    for (size_t o = 0; o < outputs(); ++o) {
+      for (size_t i = 0; i < rows(); ++i) {
+        const double cost = margin_.costs[i];
+        const bool free = margin_.is_free(i, o, -state.gradient[o * rows() + i] / cost);
+        weights[o * rows() + i] = free ? cost * curvature : 0;
+      }
+    }
+    return weights;
+  }
+
+ private:
+  /// Sets u and returns the row's value.
+  double solve_row(size_t i, const double* f, double* u) const {
+    const double* centre = &centre_[i * outputs()];
+    margin_.step(i, f, centre, rho_, u);
+    double value = margin_.gain(i, u);
+    for (size_t o = 0; o < outputs(); ++o) value -= u[o] * f[o] + rho_ / 2 * square(u[o] - centre[o]);
+    return value;
+  }
+
+  const Margin& margin_;
+  Vector centre_;
+  double rho_;
+};
+
+}  // namespace fastklr

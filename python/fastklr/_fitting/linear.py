@@ -1,0 +1,115 @@
+"""Fitting the linear models."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastklr import _core
+from fastklr._arrays import Floats, Rows
+from fastklr._fitting.fit import Fit
+from fastklr._fitting.limits import Limits, check_costs
+from fastklr._fitting.linear_design import LinearDesign
+from fastklr._fitting.targets import Targets
+from fastklr._models.linear import LinearFunction
+from fastklr._models.model import Link, Model
+
+_LINKS = {
+    "logistic": Link.SOFTMAX,
+    "logistic_each": Link.LOGISTIC_EACH,
+    "hinge": Link.LARGEST,
+    "squared_hinge": Link.LARGEST,
+    "crammer_singer": Link.LARGEST,
+    "epsilon_insensitive": Link.VALUE,
+    "squared_epsilon_insensitive": Link.VALUE,
+    "one_class": Link.OUTLIER,
+}
+_NEGLIGIBLE_PENALTY = 1e-10
+
+
+@dataclass(frozen=True)
+class LinearObjective:
+    """r‖w‖₁ + ½(1 - r)‖w‖² + C Σᵢ sᵢ·loss, where r is `l1_ratio`."""
+
+    loss: str
+    """The name of a `_core.LinearLoss`."""
+    C: float = 1.0
+    """Infinity leaves out the penalty of a logistic loss."""
+    l1_ratio: float = 0.0
+    epsilon: float = 0.0
+    nu: float = 0.5
+    intercept: bool = True
+
+    @property
+    def link(self) -> Link:
+        return _LINKS[self.loss]
+
+    def design(self, X: Rows, targets: Targets, threads: int) -> LinearDesign:
+        # A one-class model measures from the origin.
+        return LinearDesign.of(X, targets, self.intercept, self.loss != "one_class", threads)
+
+
+def fit_linear(
+    X: Rows,
+    targets: Targets,
+    objective: LinearObjective,
+    limits: Limits,
+    start: LinearFunction | None = None,
+) -> Fit:
+    design = objective.design(X, targets, limits.threads)
+    return solve_linear(design, targets, objective, limits, start)[0]
+
+
+def solve_linear(
+    design: LinearDesign,
+    targets: Targets,
+    objective: LinearObjective,
+    limits: Limits,
+    start: LinearFunction | None = None,
+    with_coefficients: bool = False,
+) -> tuple[Fit, Floats]:
+    """Also return, on request, the β of w = Σ βᵢxᵢ: a column for each row of the design."""
+    weights, labels = targets.sample_weights[design.rows], targets.labels[design.rows]
+    scale = 1.0
+    if math.isinf(objective.C):
+        objective = _barely_penalised(objective, design, weights, limits)
+        scale = objective.C
+    check_costs(objective.C, weights * targets.class_weights[labels])
+    solved, coefficients, summary = _core.fit_linear(
+        design.core,
+        _core.LinearLoss[objective.loss],
+        l1_ratio=objective.l1_ratio,
+        epsilon=objective.epsilon,
+        nu=objective.nu,
+        costs=objective.C * weights,
+        labels=labels,
+        targets=targets.values[design.rows] if objective.link == Link.VALUE else np.empty(0),
+        class_weights=targets.class_weights,
+        start=design.start(start),
+        tolerance=limits.tolerance,
+        max_steps=limits.max_steps,
+        with_coefficients=with_coefficients,
+        run=limits.run(),
+    )
+    attributes = {
+        "objective_": summary.objective / scale,
+        "duality_gap_": summary.relative_gap,
+        "gap_history_": np.array(summary.gap_history),
+        "n_iter_": summary.steps,
+    }
+    model = Model(design.function(solved), objective.link, targets.classes)
+    return Fit(model, summary.stop, attributes), coefficients.reshape(-1, len(weights))
+
+
+def _barely_penalised(
+    objective: LinearObjective, design: LinearDesign, weights: Floats, limits: Limits
+) -> LinearObjective:
+    """A penalty that even the smallest column hardly feels. It keeps separable data finite."""
+    if objective.link not in (Link.SOFTMAX, Link.LOGISTIC_EACH):
+        raise ValueError(
+            "The 'C' parameter must be finite. For a hard margin, use SVC(C=np.inf, "
+            "kernel='linear')."
+        )
+    squares = design.core.column_mean_squares(limits.run())
+    curvature = float(weights.sum() * squares[squares > 0].min(initial=max(squares.max(), 1e-80)))
+    return replace(objective, C=1 / (_NEGLIGIBLE_PENALTY * curvature), l1_ratio=0.0)
