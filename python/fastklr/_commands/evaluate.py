@@ -112,4 +112,4 @@ def _plot(path: str, results: dict[str, Any], reliability: tuple[Any, Any, str] 
         plot.reliability(*reliability, ax=axes[0])
     plot.confusion_matrix(results["confusion_matrix"], labels, ax=axes[-1])
     with atomic_output(path) as file:
-        figure.savefig(file, format=_picture_format(path), dpi=130)
+        figure.savefig(file, format=_picture_format(path), dpi=130, bbox_inches="tight")

@@ -38,6 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail("there is not enough memory for this data")
     except (ValueError, ImportError) as error:
         return _fail(str(error))
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        return _fail(f"{error!r} (a fault of fastklr; PYTHONDEVMODE=1 shows where)")
     return 0
 
 

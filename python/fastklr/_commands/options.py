@@ -51,6 +51,7 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("-C", "--C", type=_positive, help="the weight of the loss (default: tuned)")
     add("--gamma", type=_gamma, help="of the kernel, on standardised columns (default: tuned)")
     add("--balanced", action="store_true", help="give each class the same total weight")
+    add("--many-classes", action="store_true", help="accept a target that looks continuous")
     add("--n-components", metavar="N", type=_at_least(1), help="klr on N rows only, for speed")
     add("--folds", metavar="N", type=_at_least(2), default=5, help="to cross-validate (default: 5)")
     add("--max-time", metavar="SECONDS", type=_positive, help="for tuning and fitting")

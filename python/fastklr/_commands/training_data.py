@@ -25,7 +25,7 @@ class TrainingData:
 def read_training_data(source: Source, options: argparse.Namespace) -> TrainingData:
     roles = Roles(options.ignore, options.text, options.number, options.letter_case)
     if not source.is_sparse:
-        return _read_table(source, options.target, roles)
+        return _read_table(source, options.target, roles, options.many_classes)
     if options.target is not None or roles.ignore or roles.text or roles.number:
         raise ValueError(
             f"{source.name} is in the sparse format, whose rows start with their label and have "
@@ -33,14 +33,14 @@ def read_training_data(source: Source, options: argparse.Namespace) -> TrainingD
         )
     X, typed = source.sparse_rows()
     notes: list[str] = []
-    labels = learn_labels(typed, f"the labels of {source.name}", "keep", notes)
+    labels = learn_labels(typed, f"the labels of {source.name}", "keep", options.many_classes, notes)
     scaling = SparseScaling.learn(X)
     if not len(scaling.used):
         raise ValueError(f"{source.name} has no feature that differs between its rows.")
     return TrainingData(scaling.encode(X), labels, scaling, notes)
 
 
-def _read_table(source: Source, target_name: str | None, roles: Roles) -> TrainingData:
+def _read_table(source: Source, target_name: str | None, roles: Roles, many_classes: bool) -> TrainingData:
     reader = source.table([] if target_name is None else [target_name])
     table, notes = Table.joined(reader.pieces()), reader.notes
     names = table.names[: max(n for n, name in enumerate(table.names) if name) + 1]
@@ -55,7 +55,7 @@ def _read_table(source: Source, target_name: str | None, roles: Roles) -> Traini
     if target_name is not None:
         (target,) = find_columns([target_name], names, source.name)
     where = f"column {names[target]!r}"
-    labels = learn_labels(table.columns[target], where, roles.letter_case, notes)
+    labels = learn_labels(table.columns[target], where, roles.letter_case, many_classes, notes)
     if (labels.positions < 0).any():
         kept = np.flatnonzero(labels.positions >= 0)
         table, labels = table.only(kept.tolist()), labels._replace(positions=labels.positions[kept])

@@ -37,6 +37,9 @@ _PROOFS = {
 }
 _GROUPS = {".": re.compile(r",\d{3},\d"), ",": re.compile(r"\.\d{3}\.\d")}
 _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_ODD_NUMBER = re.compile(
+    r"(?i:inf(inity)?)|\d+(,\d{2,3})+(\.\d+)?|\D{0,12}(\d+[.,]\d+)\D{0,20}|[A-Z]{3} -?[\d.,]+"
+)
 _DECORATION = " ()<>=≤≥~≈*+-'\"!?"
 
 
@@ -74,9 +77,9 @@ def is_number(cell: str) -> bool:
 
 
 def resembles_number(cell: str) -> bool:
-    """Also true of <5, (12.5) and 3 kg."""
+    """Also true of <5, (12.5), 3 kg, USD 9.50 and 1,23,456."""
     core = _plain(cell).strip(_DECORATION)
-    return core.lower() in ("inf", "infinity") or any(quantity(core, mark) for mark in ".,")
+    return bool(_ODD_NUMBER.fullmatch(core)) or any(quantity(core, mark) for mark in ".,")
 
 
 def whole_number(cell: str) -> int | None:

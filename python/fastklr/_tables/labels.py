@@ -12,7 +12,7 @@ from fastklr._fitting.targets import MAX_CLASSES
 from fastklr._tables.cells import NO_VALUE, counted, is_number, quoted, whole_number
 from fastklr._tables.vocabulary import Vocabulary
 
-_MOST_FRACTIONS = 20
+_MANY = 20
 _RARE = 5
 
 
@@ -30,7 +30,10 @@ def is_unlabelled(cell: str) -> bool:
     return cell.strip().lower() in NO_VALUE
 
 
-def learn_labels(cells: Sequence[str], where: str, letter_case: str, notes: list[str]) -> Labels:
+def learn_labels(
+    cells: Sequence[str], where: str, letter_case: str, are_classes: bool, notes: list[str]
+) -> Labels:
+    """Unless `are_classes` says otherwise, refuse what looks like measurements or IDs."""
     counts = Counter(cells)
     if len(counts) > 10 * MAX_CLASSES:
         raise _not_classes(where, list(counts))
@@ -40,8 +43,8 @@ def learn_labels(cells: Sequence[str], where: str, letter_case: str, notes: list
     unlabelled = sum(counts.pop(cell) for cell in blank)
     words = Vocabulary.learn(counts, letter_case, where, notes).words
     if len(words) < 2:
-        found = f"only the class {quoted(words)}" if words else "no labels"
-        raise ValueError(f"There is {found} in {where}, and a classifier needs 2 classes or more.")
+        found = f"is only one class, {quoted(words)}," if words else "are no labels"
+        raise ValueError(f"There {found} in {where}, and a classifier needs 2 classes or more.")
     classes = _values(words)
     order = np.argsort(classes)
     typed = [words[n] for n in order]
@@ -51,7 +54,14 @@ def learn_labels(cells: Sequence[str], where: str, letter_case: str, notes: list
         notes.append(
             f"Left out {counted(unlabelled, 'row')} without a label ({quoted(sorted(blank))})."
         )
-    _check_sizes(typed, np.bincount(positions[positions >= 0]), where, notes)
+    sizes = np.bincount(positions[positions >= 0])
+    if len(typed) > MAX_CLASSES or not (are_classes or _resemble_classes(typed, sizes)):
+        raise _not_classes(where, typed)
+    if rare := [word for word, size in zip(typed, sizes, strict=True) if size < _RARE]:
+        notes.append(
+            f"Fewer than {_RARE} rows have the label {quoted(rare)}: too few to learn or to "
+            "cross-validate well. Is it mistyped?"
+        )
     return Labels(typed, classes[order], positions)
 
 
@@ -64,24 +74,26 @@ def _values(words: list[str]) -> NDArray[Any]:
     return np.array(words, object)
 
 
-def _check_sizes(typed: list[str], sizes: Integers, where: str, notes: list[str]) -> None:
-    fractions = sum(is_number(word) and not word.lstrip("+-").isdecimal() for word in typed)
-    fractions *= any(whole_number(word) is None for word in typed)
-    crowded = len(typed) > 50 and sizes.sum() < 3 * len(typed)
-    mostly_single = 2 * np.count_nonzero(sizes == 1) > sizes.sum()
-    if len(typed) > MAX_CLASSES or fractions > _MOST_FRACTIONS or crowded or mostly_single:
-        raise _not_classes(where, typed)
-    if rare := [word for word, size in zip(typed, sizes, strict=True) if size < _RARE]:
-        notes.append(
-            f"Fewer than {_RARE} rows have the label {quoted(rare)}: too few to learn or to "
-            "cross-validate well. Is it mistyped?"
-        )
+def _resemble_classes(typed: list[str], sizes: Integers) -> bool:
+    if 2 * np.count_nonzero(sizes == 1) > sizes.sum():
+        return False
+    if len(typed) <= _MANY or not all(map(is_number, typed)):
+        return True
+    # Classes are numbered without fractions, and seldom with wide gaps or many that are rare.
+    wholes = [number for number in map(whole_number, typed) if number is not None]
+    if len(wholes) < len(typed):
+        return all(word.isdecimal() for word in typed)  # codes such as 007
+    return 4 * np.count_nonzero(sizes < _RARE) <= len(typed) or (
+        min(wholes) in (0, 1) and max(wholes) - min(wholes) < len(typed)
+    )
 
 
 def _not_classes(where: str, words: list[str]) -> ValueError:
     kind = "a continuous quantity" if all(map(is_number, words[:20])) else "names or IDs"
+    remedy = "If they are classes, add --many-classes."
+    if len(words) > MAX_CLASSES:
+        remedy = f"The limit is {MAX_CLASSES:,} classes."
     return ValueError(
         f"There are {len(words):,} different values in {where}, such as {quoted(words[:3])}: "
-        f"that looks like {kind}, and fit predicts classes (at most {MAX_CLASSES:,}, of several "
-        "rows each). Name the column of classes in --target."
+        f"that looks like {kind}, but fit predicts classes. Is it the right --target? {remedy}"
     )

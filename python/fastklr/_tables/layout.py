@@ -92,7 +92,7 @@ def _find_separator(head: list[str], keys: set[str]) -> str:
         return " "
     rows = _split(head, "\t")
     # A single column, whose decimal commas part nothing.
-    if len(keys) > 0 and rows and _matches(rows[0], keys) and len(rows[0].cells) == 1:
+    if len(keys) > 1 and rows and _matches(rows[0], keys) and len(rows[0].cells) == 1:
         return ";" if best == "," and '"' not in text and names == 1 else best
     return " " if not names and 2 * alike < len(rows) and merit(" ")[1] > alike else best
 
@@ -116,7 +116,9 @@ def _first_row(rows: list[_Row], keys: set[str]) -> int:
     for n in wide[1:30]:
         if rows[n].filled <= rows[first].filled < fullest:
             continue
-        if rows[n].filled <= rows[first].filled or _resembles_data(rows[n:]):
+        if rows[n].filled <= rows[first].filled or any(map(is_number, rows[n].cells)):
+            break
+        if _resembles_data(rows[n:]):
             break
         first = n
     return first

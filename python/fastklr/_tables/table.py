@@ -92,7 +92,7 @@ class Table:
             known = {cell: number(cell, mark, unit) for cell in set(cells)}
             values = np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
         for row in np.flatnonzero(np.isinf(values))[:1]:
-            kind = f"a number in {unit}" if unit else "a finite number"
+            kind = f"a number in {unit}" if unit else "a plain, finite number"
             if np.isfinite(number(cells[row], "," if mark == "." else ".", unit)):
                 kind = f"a number with the decimal mark {mark!r}"
             raise ValueError(

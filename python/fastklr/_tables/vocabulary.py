@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from fastklr._arrays import Integers
-from fastklr._tables.cells import caseless_key, clean, exact_key, loose_key, quoted
+from fastklr._tables.cells import caseless_key, exact_key, loose_key, quoted
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _group(counts: Counter[str], key: Callable[[str], str]) -> Iterable[list[str
 
 def _merge(counts: Counter[str], key: Callable[[str], str]) -> Counter[str]:
     return Counter(
-        {clean(group[0]): sum(counts[word] for word in group) for group in _group(counts, key)}
+        {group[0].strip(): sum(counts[word] for word in group) for group in _group(counts, key)}
     )
 
 
