@@ -31,7 +31,7 @@ _NUMBERS = {
 _PROOFS = {
     mark: re.compile(
         rf"[{mark}](?:(?=\d)(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)\d|(?<!\d.)\d|(?<=0.)(?<!\d0.)\d"
-        rf"|(?<=[{group} ]\d{{3}}.)\d)"
+        rf"|(?<=[{group} '’]\d{{3}}.)\d)"
     )
     for mark, group in (".,", ",.")
 }

@@ -94,7 +94,8 @@ def _find_separator(head: list[str], keys: set[str]) -> str:
     # A single column, whose decimal commas part nothing.
     if len(keys) > 1 and rows and _matches(rows[0], keys) and len(rows[0].cells) == 1:
         return ";" if best == "," and '"' not in text and names == 1 else best
-    return " " if not names and 2 * alike < len(rows) and merit(" ")[1] > alike else best
+    is_uneven = not names and 2 * alike < len(_split(head, best))
+    return " " if is_uneven and merit(" ")[1] > alike else best
 
 
 def _matches(row: _Row, keys: set[str]) -> int:

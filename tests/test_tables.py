@@ -1,0 +1,271 @@
+"""Tables as people save them give the clean file's result, or a message that names the cause."""
+
+import csv
+import gzip
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+
+from fastklr._tables import reader
+from fastklr._tables.cells import number, proven_marks
+from tests.tables import QUICK, as_text, changed, customers, fail, succeed, with_column, write
+
+ROWS = customers()
+CLEAN = as_text(ROWS)
+HEADER, BODY = CLEAN.split("\n", 1)
+GROUPED = changed(ROWS, 1, lambda cell, _: f"{float(cell):,.2f}")
+SAME_AS_CLEAN = {
+    "tabs": as_text(ROWS, "\t"),
+    "pipes": as_text(ROWS, "|"),
+    "spaces": as_text(ROWS, " "),
+    "semicolons": as_text(ROWS, ";"),
+    "decimal commas": as_text(ROWS, ";").replace(".", ","),
+    "decimal commas in quotes": as_text([[cell.replace(".", ",") for cell in row] for row in ROWS]),
+    "thousands commas": as_text(GROUPED),
+    "thousands points": as_text(GROUPED, ";").translate(str.maketrans(".,", ",.")),
+    "thousands spaces": as_text(GROUPED, ";").translate(str.maketrans(".,", ",\u00a0")),
+    "minus signs": CLEAN.replace("-", "\u2212"),
+    "BOM and CRLF": "\ufeff" + as_text(ROWS, quoting=csv.QUOTE_ALL).replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r").rstrip(),
+    "empty rows": "\n\n" + CLEAN.replace("\n", "\n\n  \n,,,\n"),
+    "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "title": "Customers, 2024\n\n" + CLEAN,
+    "padded title": "Customers,,,\n,,,\n" + CLEAN,
+    "title that is the target's name": "churn\n" + CLEAN,
+    "title and decimal commas": "Kunden, Stand Mai\n" + as_text(ROWS, ";").replace(".", ","),
+    "remarks": "# Exported: 12:30\n# Source: a, b\n" + CLEAN + "# The end\n",
+    "group names": "Body,Money,Place,\n" + CLEAN,
+    "separator line": "sep=;\n" + as_text(ROWS, ";"),
+    "repeated header": CLEAN.replace(",".join(ROWS[9]), HEADER + "\n" + ",".join(ROWS[9])),
+    "totals": CLEAN + "Total,9999,,\n",
+    "row numbers": as_text(with_column(ROWS, "", int)),
+    "ID column": as_text(with_column(ROWS, "customerId", lambda n: 7 * n)),
+    "name column": as_text(with_column(ROWS, "name", lambda n: f"Person {n}")),
+    "constant column": as_text(with_column(ROWS, "checked", lambda n: "x")),
+    "header in words": "Weight Kg,INCOME,Region,Churn\n" + BODY,
+    "letter case": CLEAN.replace("north", "North", 2).replace("yes", "YES", 1),
+    "separate accents": CLEAN.replace("Î", unicodedata.normalize("NFD", "Î"), 3),
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clean")
+    data, model = write(folder / "data.csv", CLEAN), folder / "model"
+    succeed("fit", data, "-o", model, *QUICK)
+    return data, model, succeed("predict", model, data, "--proba").out
+
+
+@pytest.fixture
+def fit(tmp_path):
+    """Return the report and the model's description, or with `fails` the error."""
+
+    def fit(content, *options, fails=False):
+        arguments = ("fit", write(tmp_path / "data.csv", content), "-o", tmp_path / "model")
+        if fails:
+            return fail(*arguments, *QUICK, *options)
+        report = succeed(*arguments, *QUICK, *options).out
+        return report, json.loads(succeed("info", tmp_path / "model", "--json").out)
+
+    return fit
+
+
+@pytest.mark.parametrize("variant", SAME_AS_CLEAN)
+def test_variant_gives_the_clean_result(variant, reference, tmp_path):
+    clean, model, expected = reference
+    data = write(tmp_path / "DATA.TXT", SAME_AS_CLEAN[variant])
+    assert succeed("predict", model, data, "--proba").out == expected
+    for target in ((), ("--target", "churn")):
+        succeed("fit", data, "-o", tmp_path / "model", *QUICK, *target)
+        assert succeed("predict", tmp_path / "model", clean, "--proba").out == expected
+
+
+def with_cell(column, text):
+    return as_text(changed(ROWS, column, lambda cell, n: text if n == 4 else cell))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        (HEADER, "no rows of data"),
+        (with_cell(1, "about 12"), "line 6, column 'income': 'about 12' is not a plain"),
+        (with_cell(1, "12 kg"), "line 6, column 'income'"),
+        (with_cell(1, "inf"), "line 6, column 'income'"),
+        (with_cell(1, "1e999"), "line 6, column 'income'"),
+        (with_cell(1, "1_000"), "line 6, column 'income'"),
+        (with_cell(1, "12,5"), "'12,5' is not a number with the decimal mark '.'"),
+        (f"{HEADER}\nkg,EUR,-,yes\n{BODY}", "line 2, column 'weight_kg'"),
+        (CLEAN + "1,2,3,north,yes\n", "line 82: the row has 5 cells"),
+        (CLEAN + "1,2\n", "line 82: the row has 2 cells"),
+        (CLEAN.replace(".", ","), "line 2: the row has 6 cells, but the header on line 1 has 4"),
+        (CLEAN.replace(",yes", ',"yes', 1), "a cell in quotes does not end"),
+        (CLEAN.replace("income", "region"), "2 columns named 'region'"),
+        (CLEAN.encode("cp1252"), "--encoding"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (b"PK\3\4" + bytes(50), "workbook"),
+        (f'{HEADER}\n70,"1,250",north,yes\n80,900,south,no\n70,1,south,no', "1250 or 1.25"),
+        ("a;b;c;d\n" + "".join(f"{n};{n + 1}.250;1;{n % 2}\n" for n in range(9)), "--decimal"),
+    ],
+    ids=range(19),
+)
+def test_faulty_file_is_refused_with_the_cause(content, cause, fit, reference, tmp_path):
+    assert cause in fit(content, fails=True)
+    assert not (tmp_path / "model").exists()
+    if "1250" not in cause:  # the training file settles that one
+        fail("predict", reference[1], tmp_path / "data.csv")
+
+
+def test_options_settle_the_format(reference, tmp_path):
+    _, model, expected = reference
+    for content, *options in (
+        (CLEAN.encode("utf-16"), "--encoding", "utf-16"),
+        (CLEAN.encode("cp1252"), "--encoding", "cp1252"),
+        (as_text(ROWS, ":"), "--separator", ":"),
+        (HEADER + ",x\n" + CLEAN, "--header", 2),
+        (BODY, "--no-header"),
+        (as_text([row[:-1] for row in ROWS[1:]]), "--no-header"),
+    ):
+        data = write(tmp_path / "data", content)
+        assert succeed("predict", model, data, "--proba", *options).out == expected
+    assert "--no-header" in fail("predict", model, write(tmp_path / "data", BODY))
+
+
+def test_file_without_a_header_loses_no_row(fit, reference, tmp_path):
+    report, facts = fit(BODY)
+    assert "The first row is data" in report
+    assert (facts["training_rows"], facts["target"]) == (80, "4")
+    for content in (BODY, [row[:-1] for row in ROWS[1:]]):
+        data = write(tmp_path / "new.csv", content)
+        assert succeed("predict", tmp_path / "model", data, "--proba").out == reference[2]
+
+
+def test_numbers_as_column_names(fit):
+    body = as_text([[*row[:2], row[3]] for row in ROWS[1:]])
+    assert fit("0,1,label\n" + body)[1]["training_rows"] == 80
+    assert "--header 1 or --no-header" in fit("400,410,label\n" + body, fails=True)
+    assert fit("400,410,label\n" + body, "--target", "label")[1]["training_rows"] == 80
+
+
+def test_pieces_give_the_whole_files_result(reference, tmp_path, monkeypatch):
+    rows = customers(193, seed=1)
+    data = write(tmp_path / "data.csv", as_text(rows, ";").replace(".", ",") + "Total;1;;\n")
+    whole = np.array(succeed("predict", reference[1], data, "--proba").rows[1:])
+    monkeypatch.setattr(reader, "_CELLS_PER_PIECE", 1)
+    pieces = np.array(succeed("predict", reference[1], data, "--proba").rows[1:])
+    assert len(whole) == 193
+    np.testing.assert_allclose(pieces[:, 1:].astype(float), whole[:, 1:].astype(float), atol=1e-4)
+
+
+def test_one_doubtful_row_is_read_as_its_file_or_else_the_training_file_is(fit, tmp_path):
+    fit(SAME_AS_CLEAN["thousands points"])
+
+    def predict(row):
+        header = HEADER.replace(",", ";") if ";" in row else HEADER
+        data = write(tmp_path / "new.csv", f"{header}\n{row}\n")
+        return succeed("predict", tmp_path / "model", data, "--proba").out
+
+    assert predict("70;4.500;north;") == predict("70,4500,north,")
+    assert predict("70,4.500,north,") == predict("70,4.5,north,") == predict("70.0;4.500;north;")
+
+
+def test_formatted_numbers_are_read_exactly():
+    random = np.random.default_rng(0)
+    for value in random.normal(size=300) * 10.0 ** random.integers(-3, 9, 300):
+        for decimals in (1, 2, 3, 4):
+            for group, mark in (",.", ".,", " ,", "'.", ("", ","), ("", ".")):
+                text = f"{value:,.{decimals}f}".translate({44: group, 46: mark})
+                assert number(text, mark, "") == round(float(value), decimals)
+                proven = proven_marks([text])
+                assert proven == {mark} or (not proven and decimals == 3 and 0.9 < abs(value) < 1e3)
+
+
+@pytest.mark.parametrize("unit", ["${}", "{} kg", "{}%", "{} €"])
+def test_column_with_one_unit_is_numeric(unit, fit):
+    _, facts = fit(changed(ROWS, 0, lambda cell, _: unit.format(cell)))
+    assert facts["columns"][0]["centre"] == pytest.approx(np.mean([float(r[0]) for r in ROWS[1:]]))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda cell, n: f"{cell} {'kg' if n % 2 else 'lb'}",
+        lambda cell, n: f"USD {cell}",
+        lambda cell, n: f"({cell})",
+        lambda cell, n: cell if n % 3 == 0 else "not weighed",
+        lambda cell, n: "five" if n == 9 else str(n % 5),
+    ],
+)
+def test_numbers_are_never_silently_text(spoil, fit):
+    rows = changed(ROWS, 0, spoil)
+    assert "column 'weight_kg'" in fit(rows, fails=True)
+    assert "categories" in fit(rows, "--text", "weight_kg")[1]["columns"][0]
+    assert len(fit(rows, "--ignore", "weight_kg")[1]["columns"]) == 2
+
+
+def test_grades_are_text_and_the_report_says_so(fit):
+    report, facts = fit(changed(ROWS, 0, lambda _, n: ["0", "1", "2", "3+"][n % 4]))
+    assert "'3+' among numbers" in report
+    assert sorted(facts["columns"][0]["categories"]) == ["0", "1", "2", "3+"]
+
+
+def test_empty_cells_take_the_median_and_are_counted(fit):
+    blanks = ["", " ", "NA", "n/a", "NaN", "?", "#DIV/0!"]
+    report, facts = fit(changed(ROWS, 1, lambda cell, n: blanks[n] if n < 7 else cell))
+    assert "Filled 7 empty cells" in report
+    assert facts["columns"][1]["fill"] == np.median([float(row[1]) for row in ROWS[8:]])
+
+
+def test_extreme_numbers_are_standardised(fit, reference):
+    expected = json.loads(succeed("info", reference[1], "--json").out)["cross_validation"]
+    for exponent in ("e300", "e-300"):
+        _, facts = fit(changed(ROWS, 1, lambda cell, _, end=exponent: cell + end))
+        assert facts["cross_validation"] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("+1", "-1"),
+        ("007", "7"),
+        ("1.0", "2.0"),
+        ("1.1", "1.10"),
+        ("TRUE", "FALSE"),
+        ("NA", "None"),
+        ("a", "A"),
+        ("+", "-"),
+        ("12345678901234567890", "12345678901234567891"),
+        ('a "b",  c', "雨\n天"),
+    ],
+)
+def test_labels_stay_as_typed(labels, fit, reference, tmp_path):
+    typed = dict(zip(("yes", "no"), labels, strict=True))
+    fit(changed(ROWS, 3, lambda cell, _: typed[cell]))
+    expected = [[typed[row[0]]] for row in succeed("predict", reference[1], reference[0]).rows[1:]]
+    assert succeed("predict", tmp_path / "model", reference[0]).rows[1:] == expected
+    scores = succeed("evaluate", tmp_path / "model", tmp_path / "data.csv", "--json").out
+    assert json.loads(scores)["accuracy"] > 0.85
+
+
+def test_rare_and_missing_labels(fit):
+    report, facts = fit(changed(ROWS, 3, lambda cell, n: {0: "", 1: "?", 2: "maybe"}.get(n, cell)))
+    assert "2 rows without a label" in report
+    assert "have the label 'maybe'" in report
+    assert (facts["training_rows"], facts["classes"]) == (78, ["maybe", "no", "yes"])
+
+
+def test_unfit_targets_are_refused(fit):
+    assert "continuous" in fit(ROWS, "--target", "income", fails=True)
+    rounded = changed(customers(400), 0, lambda cell, _: str(round(float(cell))))
+    assert "continuous" in fit(rounded, "--target", "weight_kg", fails=True)
+    assert "names or IDs" in fit(changed(ROWS, 3, lambda _, n: f"x{n}"), fails=True)
+    assert "only one class" in fit(changed(ROWS, 3, lambda *_: "yes"), fails=True)
+    assert "no column 'age'" in fit(ROWS, "--target", "age", fails=True)
+    assert "no column to predict from" in fit(
+        [["id", "y"]] + [[n, n % 2] for n in range(9)], fails=True
+    )
