@@ -101,7 +101,8 @@ class Command(NamedTuple):
         return "\n".join(lines)
 
     def _parse(self, words: list[str]) -> Arguments:
-        values = {letter: option.default for letter, option in self.options.items()} | {"w": []}
+        values = {letter: option.default for letter, option in self.options.items()}
+        values["w"] = []
         while words and words[0].startswith("-") and words[0] != "-":
             flag = words.pop(0)
             letter = "w" if flag.startswith("-w") else flag[1:]

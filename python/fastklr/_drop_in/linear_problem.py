@@ -57,14 +57,14 @@ class LinearProblem:
             l1_ratio=method.l1_ratio,
             epsilon=0.1 if options["p"] is None else options["p"],
             nu=options["n"],
-            intercept=options["R"],
+            intercept=options["R"] or method.loss == "one_class",
         )
         # LIBLINEAR bounds a gradient, and the gap shrinks with its square.
         tighter = min((options["e"] or method.default_e) / method.default_e, 10)
         gap = max(method.gap * tighter**2, _SMALLEST_GAP)
         self.limits = Limits(gap, thread_count(None), _MAX_STEPS)
 
-    def train(self, weights: Floats, start: Model | None = None, **changes: float) -> Model:
+    def train(self, weights: Floats, start: Model | None = None, **changes: Any) -> Model:
         """`changes` are to the objective, and `start` is a model on the same rows."""
         if (label := self.labels.only_class(weights)) is not None:
             return liblinear.constant_model(label, self.link, self.X.shape[1])

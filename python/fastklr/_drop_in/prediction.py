@@ -31,8 +31,9 @@ _PAIRINGS_WORTH_SCIPY = 10**9
 
 def prediction_command(name: str, accuracy_suffix: str) -> Command:
     def body(arguments: Arguments) -> None:
-        lines = _predict_file(*arguments.files, arguments.options["b"] == 1, accuracy_suffix)
-        if not arguments.options["q"]:
+        options, (test, model, output) = arguments
+        lines = _predict_file(test, model, output, options["b"] == 1, accuracy_suffix)
+        if not options["q"]:
             print(*lines, sep="\n")
 
     return Command(name, "test_file model_file output_file", _OPTIONS, body)
@@ -53,6 +54,8 @@ def _predict_file(
         "for a linear model",
     )
     lines = []
+    if model.calibration.size and not probability:
+        lines.append("Model supports probability estimates, but disabled in prediction.")
     if probability and model.link == Link.VALUE:
         lines.append(f"Laplace noise model: e^(-|z|/sigma)/(2sigma),sigma={model.calibration[0]:g}")
         probability = False
@@ -76,7 +79,7 @@ def _predict_file(
             f"Squared correlation coefficient = {correlation:g} (regression)",
         ]
     counts = f"{np.count_nonzero(predictions == truths)}/{len(truths)}"
-    return [f"Accuracy = {accuracy(predictions, truths):g}% ({counts}){accuracy_suffix}"]
+    return [*lines, f"Accuracy = {accuracy(predictions, truths):g}% ({counts}){accuracy_suffix}"]
 
 
 def _matched_pieces(saved: SavedModel, test: str) -> Iterator[tuple[Model, Rows, Floats]]:

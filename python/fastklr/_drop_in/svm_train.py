@@ -38,7 +38,7 @@ _OPTIONS = {
     "c": Option("C, for -s 0, 3 and 4", 1, command.POSITIVE),
     "n": Option("nu, for -s 1, 2 and 4", 0.5, command.SHARE),
     "p": Option("the tube's half-width, for -s 3", 0.1, command.NOT_NEGATIVE),
-    "m": Option("megabytes of cache (default: a share of free memory)", "auto", command.POSITIVE),
+    "m": Option("megabytes of kernel values to cache", 100, command.POSITIVE),
     "e": Option("the largest KKT violation to accept", 0.001, command.POSITIVE),
     "h": Option("shrinking; accepted, and without effect", 1, command.SWITCH),
     "b": Option("1 fits probabilities too", 0, command.SWITCH),

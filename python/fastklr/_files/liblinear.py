@@ -3,8 +3,9 @@
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fastklr._arrays import Csr, Floats, to_dense
+from fastklr._arrays import Csr, Floats, Integers, to_dense
 from fastklr._files.numbering import FeatureCount, first_index_of
 from fastklr._files.peer_text import (
     PeerFile,
@@ -77,7 +78,8 @@ def write(saved: SavedModel, file: BinaryIO) -> None:
 
     fields: list[tuple[str, Any]] = [("solver_type", solver.name)]
     fields.append(("nr_class", len(model.classes) or 2))
-    columns, factors = np.zeros(1, np.intp), np.ones(1)
+    columns: Integers = np.zeros(1, np.intp)
+    factors = np.ones(1)
     if len(model.classes):
         order = label_order(saved)
         fields.append(("label", integer_labels(model.classes)[order]))
@@ -119,7 +121,7 @@ def _exportable(model: Model) -> LinearFunction:
     if linear is None:
         raise ValueError("it holds linear models; for a kernel model use format='libsvm'")
     if len(model.classes) > 2 and model.link in (Link.SOFTMAX, Link.PAIRS):
-        kind = "one-vs-one" if model.link == Link.PAIRS else "a softmax, with other probabilities"
+        kind = "one-vs-one" if model.link == Link.PAIRS else "a softmax; use multi_class='ovr'"
         raise ValueError(f"its models of many classes are one-vs-rest, and this one is {kind}")
     require(not model.calibration.size, "it has no place for Platt's probabilities")
     return linear
@@ -142,7 +144,7 @@ def _solver_of(saved: SavedModel) -> Solver:
     return SOLVERS[5 if is_l1 else 1 if parameters.get("loss") == "squared_hinge" else 3]
 
 
-def read(text: bytes) -> SavedModel:
+def read(text: bytearray) -> SavedModel:
     file = PeerFile(text, KEYS, "w")
     numbers = {solver.name: number for number, solver in SOLVERS.items()}
     number = numbers[file.word("solver_type", numbers)]
@@ -151,7 +153,7 @@ def read(text: bytes) -> SavedModel:
     attributes: dict[str, Any] = {"_solver_": number, "_bias_": bias, "_any_width_": True}
     if link in (Link.VALUE, Link.OUTLIER):
         require(classes == 2, f"{INCONSISTENT}: nr_class must be 2 for a model without classes")
-        labels = np.empty(0)
+        labels: NDArray[Any] = np.empty(0)
     else:
         labels = attributes["_label_order_"] = file.labels(classes)
     columns = 1 if classes == 2 and number != 4 else classes
@@ -173,11 +175,14 @@ def read(text: bytes) -> SavedModel:
             weights = np.ascontiguousarray(weights[:, order] * factor)
             function = LinearFunction(int(width), None, weights, intercepts[order] * factor)
         model = Model(function, link, np.sort(labels))
-    return SavedModel(estimator, model, parameters | {"fit_intercept": bias >= 0}, attributes)
+    parameters = parameters | {"fit_intercept": bias >= 0}
+    if link == Link.LOGISTIC_EACH and len(labels) > 2:
+        parameters["multi_class"] = "ovr"
+    return SavedModel(estimator, model, parameters, attributes)
 
 
 def _read_weights(
-    file: PeerFile, text: bytes, columns: int, bias: float
+    file: PeerFile, text: bytearray, columns: int, bias: float
 ) -> tuple[Floats, Floats, int]:
     """A row per feature, the intercepts, and the index of the first feature."""
     features = file.integer("nr_feature")

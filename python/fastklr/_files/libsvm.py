@@ -1,5 +1,6 @@
 """LIBSVM's model files."""
 
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -128,7 +129,7 @@ def _exportable(model: Model) -> KernelExpansion:
     return function
 
 
-def read(text: bytes, first_index: int | None = None) -> SavedModel:
+def read(text: bytearray, first_index: int | None = None) -> SavedModel:
     """Columns start at `first_index`; by default at 1, unless a support vector uses index 0."""
     file = PeerFile(text, KEYS, "SV")
     estimator = TYPES[file.word("svm_type", TYPES)]
@@ -137,7 +138,7 @@ def read(text: bytes, first_index: int | None = None) -> SavedModel:
         key: file.integer(key) if key == "degree" else file.number(key)
         for key in _KERNEL_KEYS.get(name, ())
     }
-    kernel = Kernel(name, **{"gamma": 0.0, "degree": 3, "coef0": 0.0} | settings)
+    kernel = replace(Kernel(name, 0.0, 3, 0.0), **settings)
     classes, count = file.integer("nr_class", lowest=1), file.integer("total_sv")
     intercepts = -file.numbers("rho", classes * (classes - 1) // 2)
     vectors, coefficients = file.rows(count, max(classes - 1, 1))

@@ -8,6 +8,7 @@ from fastklr._files.streams import FilePath, atomic_output, open_input
 
 _PEERS = {"libsvm": libsvm, "liblinear": liblinear}
 _HEAD_BYTES = 32
+_BLOCK_BYTES = 1 << 18
 
 
 def write_model(saved: SavedModel, path: FilePath, format: str = "fastklr") -> None:
@@ -51,7 +52,10 @@ def _read(file: BufferedReader, first_index: int | None) -> SavedModel:
         raise ValueError(
             CUT if is_cut else "not a model file of fastklr, LIBSVM or LIBLINEAR, or a corrupt one"
         )
-    text = head + file.read()
+    text = bytearray(head)
+    while block := file.read(_BLOCK_BYTES):
+        text += block
+        require(len(text) < 2**31, "a model file of LIBSVM or LIBLINEAR must be under 2 GiB")
     saved = (
         liblinear.read(text) if b"solver_type" in text[:4096] else libsvm.read(text, first_index)
     )

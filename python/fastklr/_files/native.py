@@ -6,6 +6,7 @@ Field names are spelt out here, not taken from the classes: renaming code must n
 import json
 import struct
 import zlib
+from io import BufferedReader
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -57,7 +58,7 @@ def is_native(head: bytes) -> bool:
     return MAGIC.startswith(head[:8]) or sum(map(int.__eq__, head, MAGIC)) >= 6
 
 
-def read(preamble: bytes, file: BinaryIO) -> SavedModel:
+def read(preamble: bytes, file: BufferedReader) -> SavedModel:
     """`preamble` is the file's first 32 bytes, which have been read already."""
     header, data = _read_body(preamble, file)
     try:
@@ -73,7 +74,7 @@ def read(preamble: bytes, file: BinaryIO) -> SavedModel:
     return saved
 
 
-def _read_body(preamble: bytes, file: BinaryIO) -> tuple[bytes, NDArray[np.uint8]]:
+def _read_body(preamble: bytes, file: BufferedReader) -> tuple[bytes, NDArray[np.uint8]]:
     require(len(preamble) == _PREAMBLE_BYTES, CUT)
     fields, own_checksum = preamble[:-4], int.from_bytes(preamble[-4:], "little")
     magic, version, expected, header_size, data_size = _FIELDS.unpack(fields)
@@ -87,23 +88,25 @@ def _read_body(preamble: bytes, file: BinaryIO) -> tuple[bytes, NDArray[np.uint8
         f"reads up to version {VERSION}. Upgrade fastklr",
     )
     size = header_size + data_size
-    body, checksum = bytearray(), 0  # it grows with what is really there
-    while block := file.read(min(size - len(body), _BLOCK_BYTES)):
-        body += block
-        checksum = zlib.crc32(block, checksum)
+    body, filled, checksum = np.empty(min(size, _BLOCK_BYTES), np.uint8), 0, 0
+    while count := file.readinto(body[filled : filled + _BLOCK_BYTES].data):
+        checksum = zlib.crc32(body[filled : filled + count].data, checksum)
+        filled += count
+        if filled == len(body) < size:  # it grows with what is really there, not with the claim
+            body.resize(min(size, filled + _BLOCK_BYTES), refcheck=False)
     require(
-        len(body) == size,
-        f"{CUT}: it has {_PREAMBLE_BYTES + len(body):,} of {_PREAMBLE_BYTES + size:,} bytes",
+        filled == size,
+        f"{CUT}: it has {_PREAMBLE_BYTES + filled:,} of {_PREAMBLE_BYTES + size:,} bytes",
     )
     require(checksum == expected, f"{CORRUPT}: it does not match its checksum")
     require(not file.read(1), f"{CORRUPT}: more bytes follow its end")
     require(header_size % 8 == 0, f"{INCONSISTENT}: its arrays are misaligned")
-    return bytes(body[:header_size]), np.frombuffer(body, np.uint8)[header_size:]
+    return body[:header_size].tobytes(), body[header_size:]
 
 
 def _to_fields(saved: SavedModel) -> dict[str, Any]:
     model, function = saved.model, saved.model.function
-    fields = {
+    fields: dict[str, Any] = {
         "estimator": saved.estimator,
         "parameters": saved.parameters,
         "attributes": saved.attributes,

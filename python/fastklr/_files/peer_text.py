@@ -14,7 +14,7 @@ from fastklr._files.sparse_text import parse_rows
 class PeerFile:
     """A file's header, up to the line `last_key`, and the rows after it."""
 
-    def __init__(self, text: bytes, keys: Collection[str], last_key: str) -> None:
+    def __init__(self, text: bytearray, keys: Collection[str], last_key: str) -> None:
         require(text.rstrip(b" \t").endswith(b"\n"), f"{CUT}: its last line is unfinished")
         self._text, self._position, self._line = text, 0, 1
         self._fields: dict[str, list[str]] = {}

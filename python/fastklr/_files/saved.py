@@ -91,7 +91,6 @@ def _check_link(model: Model) -> int:
         scores, calibration = 1, [1 if model.link == Link.VALUE else 10]
     else:
         require(classes > 0, "it has no classes")
-        require((model.classes[:-1] < model.classes[1:]).all(), "the classes are not in order")
         pairs = model.link == Link.PAIRS
         scores = 1 if classes <= 2 else classes * (classes - 1) // 2 if pairs else classes
         calibration = [2, scores] if pairs else [0]

@@ -67,7 +67,7 @@ def read_pieces(path: FilePath, stream: BinaryIO | None = None) -> Iterator[tupl
 
 
 def parse_rows(
-    text: bytes | memoryview, labels: int = 1, first_line: int = 1
+    text: bytes | bytearray | memoryview, labels: int = 1, first_line: int = 1
 ) -> tuple[Csr, Floats, int]:
     """Return the features, the `labels` numbers that start each row, and the count of lines."""
     run = _core.Run(thread_count(None))

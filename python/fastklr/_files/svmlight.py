@@ -7,7 +7,7 @@ from typing import BinaryIO
 from scipy.sparse import csr_matrix
 
 from fastklr._arrays import Floats
-from fastklr._files.numbering import FeatureCount, renumber, uses_index_zero
+from fastklr._files.numbering import FeatureCount, first_index_of, renumber, uses_index_zero
 from fastklr._files.sparse_text import read_rows
 from fastklr._files.streams import FilePath
 
@@ -63,8 +63,8 @@ def load_svmlight(
     X, y = read_rows(name, stream)  # type: ignore[arg-type]
     has_zero = uses_index_zero(X)
     if zero_based is None:
-        inherited = isinstance(n_features, FeatureCount)
-        zero_based = n_features.first_index == 0 if inherited else has_zero  # type: ignore[union-attr]
+        is_inherited = isinstance(n_features, FeatureCount)
+        zero_based = first_index_of(n_features) == 0 if is_inherited else has_zero
     first_index = 0 if zero_based else 1
     if has_zero and not zero_based:
         message = f"{name} uses index 0, which is left out, as the columns start at index 1."
