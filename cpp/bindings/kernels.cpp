@@ -53,7 +53,8 @@ KernelPointer callable_kernel(const py::function& function, const Array<Index>& 
 
 /// The features on which rows were centred, and by how much.
 py::tuple centre(const KernelOperator& kernel) {
-  const Layout& layout = dynamic_cast<const FeatureKernel&>(kernel).engine().packing().layout;
+  const auto* features = dynamic_cast<const FeatureKernel*>(&kernel);
+  const Layout& layout = features != nullptr ? features->engine().packing().layout : Layout();
   return py::make_tuple(to_array(gather(layout.features, layout.centred)),
                         to_array(gather(layout.centre, layout.centred)));
 }
@@ -151,6 +152,8 @@ void bind_kernels(py::module_& module) {
       .def_property_readonly("size", &KernelOperator::size)
       .def_property_readonly("entry_cost", &KernelOperator::entry_cost)
       .def_property_readonly("is_surely_definite", &KernelOperator::is_surely_definite)
+      .def_property_readonly("largest_entry", &KernelOperator::largest_entry)
+      .def_property_readonly("allows_float32", &KernelOperator::allows_float32)
       .def("centre", &centre)
       .def("block", &block)
       .def("timed_passes", &timed_passes);

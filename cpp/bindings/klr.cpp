@@ -4,7 +4,7 @@
 #include <optional>
 #include <tuple>
 
-#include "bindings/bindings.hpp"
+#include "bindings/cluster.hpp"
 #include "newton/curvature.hpp"
 
 namespace fastklr::bindings {
@@ -21,7 +21,7 @@ LogisticLoss make_loss(const Array<Index>& labels, const Array<double>& costs, s
 KlrModel fit_klr(const KernelOperator& kernel, const LogisticLoss& loss, bool intercept,
                  std::optional<size_t> components, const std::optional<StartArrays>& start_arrays,
                  double tolerance, size_t max_steps, size_t cache_bytes, std::uint64_t seed,
-                 const Run& run) {
+                 const Run& run, const py::object& source) {
   require(loss.rows() == kernel.size(), "a label per row");
   require(components != 0U, "components");
   KlrExpansion start;
@@ -35,7 +35,9 @@ KlrModel fit_klr(const KernelOperator& kernel, const LogisticLoss& loss, bool in
   }
   const Lapack& lapack = scipy_lapack();
   return run_released(run, [&](ThreadPool& pool) {
-    const KlrContext context{kernel, lapack, pool, intercept, cache_bytes, seed};
+    const auto remote = source.is_none() ? nullptr : remote_products(source, pool.monitor());
+    const KernelProducts& products = remote ? *remote : KernelProducts::local();
+    const KlrContext context{kernel, lapack, pool, intercept, cache_bytes, seed, products};
     const NewtonOptions options{.tolerance = tolerance, .max_steps = max_steps};
     return components ? fit_nystrom_klr(context, loss, *components, start, options)
                       : fit_exact_klr(context, index_range(kernel.size()), loss, start, options);
@@ -84,7 +86,10 @@ void bind_klr(py::module_& module) {
 
   module.def("fit_klr", &fit_klr, py::arg("kernel"), py::arg("loss"), py::arg("intercept"),
              py::arg("components"), py::arg("start"), py::arg("tolerance"), py::arg("max_steps"),
-             py::arg("cache_bytes"), py::arg("seed"), py::arg("run"));
+             py::arg("cache_bytes"), py::arg("seed"), py::arg("run"),
+             py::arg("source") = py::none());
+  bind_cluster(module);
+  bind_cluster_worker(module);
 }
 
 }  // namespace fastklr::bindings

@@ -77,14 +77,8 @@ void ExternalKernel::sweep_as(Indices rows, Indices columns, TileConsumer<T> con
     for (size_t first = 0; first < columns.size(); first += kBlockSide) {
       pool.monitor().check();
       const size_t width = std::min(kBlockSide, columns.size() - first);
-      const size_t stride = simd::padded(width);
-      const Vector block = evaluate(rows.subspan(begin, height), columns.subspan(first, width));
-      auto tile = Buffer<T>::zeros(height * stride);
-      for (size_t i = 0; i < height; ++i) {
-        for (size_t j = 0; j < width; ++j)
-          tile[i * stride + j] = static_cast<T>(block[i * width + j]);
-      }
-      consume({{tile.data(), stride, height, width}, begin, first});
+      hand_over(evaluate(rows.subspan(begin, height), columns.subspan(first, width)), height, begin,
+                first, consume);
     }
   });
 }

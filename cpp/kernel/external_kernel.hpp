@@ -8,6 +8,19 @@
 
 namespace fastklr {
 
+/// Passes a row-major block of kernel values on as one tile.
+template <class T>
+void hand_over(Values block, size_t height, size_t first_row, size_t first_column,
+               TileConsumer<T> consume) {
+  const size_t width = block.size() / height;
+  const size_t stride = simd::padded(width);
+  auto tile = Buffer<T>::zeros(height * stride);
+  for (size_t i = 0; i < height; ++i) {
+    for (size_t j = 0; j < width; ++j) tile[i * stride + j] = static_cast<T>(block[i * width + j]);
+  }
+  consume({{tile.data(), stride, height, width}, first_row, first_column});
+}
+
 /// A kernel whose values come from the caller: a precomputed matrix or a function.
 class ExternalKernel final : public KernelOperator {
  public:

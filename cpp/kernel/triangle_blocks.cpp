@@ -30,14 +30,15 @@ std::vector<size_t> block_edges(size_t size) {
 std::vector<std::pair<size_t, size_t>> blocks_of(Share share, std::span<const size_t> edges) {
   const size_t sides = edges.size() - 1;
   const size_t height = ceil_div(sides, kBands);
-  const auto [first, count] = share.of(sides * (sides + 1) / 2);
+  const double total = real(sides * (sides + 1) / 2);
   std::vector<std::pair<size_t, size_t>> blocks;
-  size_t place = 0;
+  double place = 0.5;
   for (size_t top = 0; top < sides; top += height) {
     const size_t bottom = std::min(top + height, sides);
     for (size_t column = 0; column < bottom; ++column) {
       for (size_t row = std::max(top, column); row < bottom; ++row, ++place) {
-        if (place >= first && place < first + count) blocks.emplace_back(row, column);
+        if (place >= share.from * total && place < share.to * total)
+          blocks.emplace_back(row, column);
       }
     }
   }
@@ -45,16 +46,17 @@ std::vector<std::pair<size_t, size_t>> blocks_of(Share share, std::span<const si
   return blocks;
 }
 
-std::vector<Index> touched_positions(Share share, size_t size) {
+std::vector<std::pair<size_t, size_t>> touched_ranges(Share share, size_t size) {
   const std::vector<size_t> edges = block_edges(size);
   std::vector<bool> touched(edges.size() - 1);
   for (const auto& [row, column] : blocks_of(share, edges)) touched[row] = touched[column] = true;
-  std::vector<Index> positions;
+  std::vector<std::pair<size_t, size_t>> ranges;
   for (size_t b = 0; b < touched.size(); ++b) {
-    for (size_t i = edges[b]; touched[b] && i < edges[b + 1]; ++i)
-      positions.push_back(static_cast<Index>(i));
+    if (!touched[b]) continue;
+    if (b == 0 || !touched[b - 1]) ranges.emplace_back(edges[b], 0);
+    ranges.back().second = edges[b + 1];
   }
-  return positions;
+  return ranges;
 }
 
 }  // namespace fastklr

@@ -12,12 +12,6 @@ namespace fastklr {
 struct Share {
   bool is_whole() const { return from == 0 && to == 1; }
 
-  /// The first and the count of its items, among `size`.
-  std::pair<size_t, size_t> of(size_t size) const {
-    const auto first = static_cast<size_t>(from * real(size));
-    return {first, static_cast<size_t>(to * real(size)) - first};
-  }
-
   double from = 0;
   double to = 1;
 };
@@ -27,11 +21,11 @@ std::vector<size_t> block_edges(size_t size);
 
 /// The (row, column) of a share's blocks, row by row; column ≤ row.
 ///
-/// The shares are compact: one of 1/k of the triangle touches about 1/√k of the positions, so only
+/// The shares are compact: one of 1/k of the triangle touches some 2/√k of the positions, so only
 /// that much of a vector has to travel to it.
 std::vector<std::pair<size_t, size_t>> blocks_of(Share share, std::span<const size_t> edges);
 
-/// The positions, increasing, in the rows or columns of a share's blocks.
-std::vector<Index> touched_positions(Share share, size_t size);
+/// The [begin, end) ranges of the positions in the rows or columns of a share's blocks.
+std::vector<std::pair<size_t, size_t>> touched_ranges(Share share, size_t size);
 
 }  // namespace fastklr

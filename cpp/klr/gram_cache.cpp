@@ -26,12 +26,10 @@ class LocalGram final : public GramCache {
 
   Vector multiply_into(const Entries& entries, Values vectors, ThreadPool& pool) override {
     const Indices points = whole_.points();
-    const auto [first, count] = share_.of(points.size());
     Vector out;
     for (size_t o = 0; o < outputs_; ++o) {
-      const Vector part =
-          multiply<T>(kernel_, gather(points, entries.rows_of(o)), points.subspan(first, count),
-                      vectors.subspan(o * points.size() + first, count), 1, pool);
+      const Vector part = multiply<T>(kernel_, gather(points, entries.rows_of(o)), points,
+                                      vectors.subspan(o * points.size(), points.size()), 1, pool);
       out.insert(out.end(), part.begin(), part.end());
     }
     return out;

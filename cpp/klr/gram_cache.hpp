@@ -43,7 +43,7 @@ struct GramShape {
   bool float64;
 };
 
-/// A cache in this process. The products of the shares of a matrix add up to those of the whole.
+/// A cache in this process. The whole and active products of all shares add up to the matrix's.
 std::unique_ptr<GramCache> make_gram_cache(const KernelOperator& kernel, const GramShape& shape,
                                            size_t bytes, Share share = {});
 

@@ -1,8 +1,10 @@
+from collections.abc import Sequence
 from typing import final
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastklr._core.data import Matrix
 from fastklr._core.kernels import Kernel
 from fastklr._core.module import Run, Stop
 
@@ -45,4 +47,47 @@ def fit_klr(
     cache_bytes: int,
     seed: int,
     run: Run,
+    source: object | None = None,
 ) -> KlrModel: ...
+
+class OutOfTime(Exception): ...
+
+def remote_kernel(
+    rows: object, size: int, largest_entry: float, entry_cost: float, allows_float32: bool, /
+) -> Kernel: ...
+
+@final
+class GramShare:
+    def __init__(
+        self,
+        kernel: Kernel,
+        points: ArrayLike,
+        outputs: int,
+        float64: bool,
+        cache_bytes: int,
+        share: tuple[float, float],
+        /,
+    ) -> None: ...
+    def activate(self, rows: Sequence[ArrayLike], run: Run, /) -> None: ...
+    def multiply(self, vectors: ArrayLike, active: bool, run: Run, /) -> NDArray[np.float64]: ...
+
+@final
+class Strip:
+    def __init__(
+        self, kernel: Kernel, columns: int, float64: bool, cache_bytes: int, /
+    ) -> None: ...
+    def multiply(
+        self, vectors: ArrayLike, transposed: bool, run: Run, /
+    ) -> NDArray[np.float64]: ...
+
+def touched_ranges(share: tuple[float, float], size: int, /) -> list[tuple[int, int]]: ...
+def multiply_once(
+    kernel: Kernel,
+    rows: ArrayLike,
+    columns: ArrayLike,
+    vectors: ArrayLike,
+    float64: bool,
+    run: Run,
+    /,
+) -> NDArray[np.float64]: ...
+def row_digests(matrix: Matrix, rows: ArrayLike, run: Run, /) -> NDArray[np.uint64]: ...

@@ -14,6 +14,8 @@ from fastklr._estimators.kernel_base import KernelEstimator
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.klr import KlrForm, fit_klr
 from fastklr._fitting.limits import Limits
+from fastklr._fitting.targets import Targets
+from fastklr._models.expansion import KernelExpansion
 
 
 class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
@@ -127,10 +129,17 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
         return self._expansion().coefficients
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
+        form, targets = self._form(), self._targets(y, row_count(X), sample_weight)
+        problem = form.set_up(X, targets, self._kernel_choice(), limits.threads)
+        return fit_klr(problem, self.C, form, limits, self._start(X, targets))
+
+    def _form(self) -> KlrForm:
         if math.isinf(self.C):
             raise ValueError("The 'C' parameter of KernelLogisticRegression must be finite.")
-        targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
-        form = KlrForm(bool(self.fit_intercept), self.n_components)
-        problem = form.set_up(X, targets, self._kernel_choice(), limits.threads)
-        start = self._expansion() if self._may_start_warm(X, targets.classes) else None
-        return fit_klr(problem, self.C, form, limits, start)
+        return KlrForm(bool(self.fit_intercept), self.n_components)
+
+    def _targets(self, y: Any, rows: int, sample_weight: ArrayLike | None) -> Targets:
+        return encode_targets(y, rows, sample_weight, self.class_weight)
+
+    def _start(self, X: Rows, targets: Targets) -> KernelExpansion | None:
+        return self._expansion() if self._may_start_warm(X, targets.classes) else None

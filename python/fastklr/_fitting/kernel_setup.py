@@ -23,6 +23,11 @@ class KernelChoice(NamedTuple):
     degree: int
     coef0: float
 
+    @property
+    def is_opaque(self) -> bool:
+        """Whether the core sees only kernel values, and no features."""
+        return callable(self.function) or self.function == "precomputed"
+
 
 @dataclass(frozen=True)
 class TrainingKernel:
@@ -67,30 +72,50 @@ def set_up_kernel(
     may_centre: bool = True,
     resident: bool = True,
 ) -> TrainingKernel:
-    """Merge repeated rows and resolve gamma.
+    """Merge repeated rows and resolve gamma. The options are those of `kernel_operator`."""
+    run = _core.Run(threads)
+    if choice.is_opaque:
+        training = TrainingSet.of_opaque_rows(targets)
+    else:
+        training = TrainingSet.of_features(core_matrix(X), targets, run)
+
+    def spread() -> tuple[float, float]:
+        return _core.spread(core_matrix(X), training.rows, training.sample_weights, run)
+
+    kernel = resolve_kernel(choice, shape_of(X)[-1], spread)
+    operator = kernel_operator(
+        X, training.rows, kernel, run, may_centre=may_centre, resident=resident
+    )
+    return TrainingKernel(X, training, kernel, operator)
+
+
+def resolve_kernel(
+    choice: KernelChoice, features: int, spread: Callable[[], tuple[float, float]]
+) -> Kernel:
+    """`spread` gives what `_core.spread` does, and is called only if gamma needs it."""
+    function, gamma, degree, coef0 = choice
+    if choice.is_opaque:
+        gamma = 0.0
+    elif isinstance(gamma, str):
+        gamma = 1 / features if gamma == "auto" else _gamma_of_spread(gamma, *spread())
+    return Kernel(function, float(gamma), int(degree), float(coef0))
+
+
+def kernel_operator(
+    X: Rows, rows: Integers, kernel: Kernel, run: _core.Run, *, may_centre: bool, resident: bool
+) -> _core.Kernel:
+    """The kernel matrix of these rows of X.
 
     `may_centre` says that Σβ = 0, so that shifting X changes only a linear kernel's intercept;
     `resident`, that a packed copy of the data repays its memory.
     """
-    function, gamma, degree, coef0 = choice
-    run = _core.Run(threads)
-    if callable(function) or function == "precomputed":
-        training = TrainingSet.of_opaque_rows(targets)
-        kernel = Kernel(function, 0.0, int(degree), float(coef0))
-        return TrainingKernel(X, training, kernel, _opaque_operator(X, kernel, training.rows, run))
-
-    matrix = core_matrix(X)
-    training = TrainingSet.of_features(matrix, targets, run)
-    if isinstance(gamma, str):
-        gamma = 1 / X.shape[1] if gamma == "auto" else _data_gamma(gamma, matrix, training, run)
-    kernel = Kernel(function, float(gamma), int(degree), float(coef0))
-    core_function = kernel.core_function(centre_linear=function == "linear" and may_centre)
-    operator = _core.Kernel.of_features(matrix, training.rows, core_function, resident, run)
-    return TrainingKernel(X, training, kernel, operator)
+    if not kernel.is_built_in:
+        return _opaque_operator(X, kernel, rows, run)
+    function = kernel.core_function(centre_linear=kernel.function == "linear" and may_centre)
+    return _core.Kernel.of_features(core_matrix(X), rows, function, resident, run)
 
 
-def _data_gamma(rule: str, matrix: _core.Matrix, training: TrainingSet, run: _core.Run) -> float:
-    within, between = _core.spread(matrix, training.rows, training.sample_weights, run)
+def _gamma_of_spread(rule: str, within: float, between: float) -> float:
     variance = within + between if rule == "scale" else within
     gamma = 1 / variance if variance != 0 else 1.0
     if not 0 < gamma < math.inf:

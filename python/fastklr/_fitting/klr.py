@@ -2,7 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -23,6 +25,19 @@ _LONG_FIT_SECONDS = 180.0
 
 class LongFitWarning(UserWarning):
     """An exact fit is expected to take many minutes."""
+
+
+class ProductSource(Protocol):
+    """Computes the solver's large kernel products elsewhere.
+
+    cpp/bindings/cluster.cpp also calls `multiply_once`, and `gram` or `rectangle`.
+    """
+
+    def watch(self, check: Callable[[], None]) -> None:
+        """Call `check` while waiting, from now on. It raises to end the wait."""
+
+    def pace(self) -> tuple[float, float, float]:
+        """The latency, slowdown and bytes of `Pace` in cpp/klr/gram_cache.hpp."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +79,7 @@ def fit_klr(
     form: KlrForm,
     limits: Limits,
     start: KernelExpansion | None = None,
+    source: ProductSource | None = None,
 ) -> Fit:
     """`start` is a model on the same rows and classes."""
     training = problem.training
@@ -71,7 +87,7 @@ def fit_klr(
     components = form.components(len(training.rows))
     if components is None:
         _require_definite(problem, limits.run())
-        _warn_if_long(problem, float(C), limits)
+        _warn_if_long(problem, float(C), limits, source.pace()[1] if source else 1.0)
     classes = training.targets.classes
     result = _core.fit_klr(
         problem.operator,
@@ -84,6 +100,7 @@ def fit_klr(
         cache_bytes=cache_bytes(limits.cache_size, problem.operator.size),
         seed=limits.seed,
         run=limits.run(),
+        source=source,
     )
     intercepts = result.intercepts
     coefficients = result.coefficients.reshape(len(intercepts), -1)
@@ -140,7 +157,7 @@ def _require_definite(problem: TrainingKernel, run: _core.Run) -> None:
         )
 
 
-def _warn_if_long(problem: TrainingKernel, C: float, limits: Limits) -> None:
+def _warn_if_long(problem: TrainingKernel, C: float, limits: Limits, slowdown: float) -> None:
     """Time a small pass, and scale it up to the passes that such a fit typically takes."""
     size, classes = problem.operator.size, len(problem.training.targets.classes)
     outputs = 1 if classes == 2 else classes
@@ -150,7 +167,7 @@ def _warn_if_long(problem: TrainingKernel, C: float, limits: Limits) -> None:
         return
     sample = min(size, 4096 if problem.operator.entry_cost < 10 else 1024)
     _, seconds = problem.operator.timed_passes(np.ones((outputs, sample)), 0, 2, limits.run())
-    estimate = passes * min(seconds) * (size / sample) ** 2
+    estimate = slowdown * passes * min(seconds) * (size / sample) ** 2
     if estimate > _LONG_FIT_SECONDS:
         warnings.warn(
             f"An exact fit on {size:,} distinct rows will take roughly {estimate / 60:,.0f} "

@@ -1,0 +1,203 @@
+"""The client's side of a fit: rounds of one task per worker, repeated if a worker is lost."""
+
+import asyncio
+import concurrent.futures
+import itertools
+import time
+import uuid
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakSet
+
+import dask
+from dask.sizeof import sizeof
+from distributed import Client, Future, get_client, get_worker, worker_client
+
+from fastklr._cluster.session import StateLost, close_session, perform
+
+T = TypeVar("T")
+Job: TypeAlias = tuple[Any, ...]
+"""A function of a worker's session, and its other arguments."""
+
+_POLL_SECONDS = 0.05
+_ROLL_CALL_SECONDS = 0.5
+_MAX_ATTEMPTS = 8
+_ROUND_NANOSECONDS = 1.5e7  # about what the scheduler adds to a round
+
+
+@dataclass
+class Traffic:
+    rounds: int = 0
+    bytes_sent: int = 0
+    bytes_received: int = 0
+    compute_seconds: float = 0.0
+    """The slowest worker's time, summed over the rounds."""
+    scheduling_seconds: float = 0.0
+    """The rest of the rounds' time: scheduling and transfers."""
+    recoveries: int = 0
+
+
+class CacheHandle:
+    """Stands for a cache on each worker, which is dropped in the first round after this is."""
+
+    _keys = itertools.count()
+
+    def __init__(self, cluster: "Cluster") -> None:
+        self.key = next(self._keys)
+        self.defined_in = -1
+        """The epoch in which the workers were last told what the cache holds."""
+        cluster.handles.add(self)
+
+
+class Cluster:
+    def __init__(self, client: Client) -> None:
+        self.client = client
+        self.fit = f"fastklr-fit-{uuid.uuid4().hex}"
+        self.workers: dict[str, int] = {}
+        """Threads by address."""
+        self.epoch = 0
+        """Counts the arrangements. No cache survives one."""
+        self.handles: WeakSet[CacheHandle] = WeakSet()
+        self.traffic = Traffic()
+        self.check: Callable[[], None] = lambda: None
+        """Called while waiting; it may raise."""
+        self._arranged = False
+        self._roll_call = 0.0
+        self._lease = client.submit(int, key=self.fit)
+
+    def rearrange(self) -> None:
+        self._arranged = False
+
+    def attempt(self, arrange: Callable[[], None], work: Callable[[], T]) -> T:
+        """Return work(). Before it, and again after a loss, `arrange` prepares the workers."""
+        for _ in range(_MAX_ATTEMPTS):
+            try:
+                if not self._arranged or self._current_workers() != self.workers:
+                    self._arranged = False
+                    self.workers = self._await_workers()
+                    self.epoch += 1
+                    arrange()
+                    self._arranged = True
+                return work()
+            except StateLost:
+                self._arranged = False
+                self.traffic.recoveries += 1
+        raise RuntimeError(
+            f"The fit lost workers {_MAX_ATTEMPTS} times in a row without finishing a pass. Their "
+            "logs will say why; if they run out of memory, use smaller chunks."
+        )
+
+    def run(self, jobs: dict[str, Job], *inputs: Future) -> dict[str, Any]:
+        """Do one round, with a job for each of these workers; `inputs` are further arguments."""
+        start = time.perf_counter()
+        futures = [self.submit(address, job, *inputs) for address, job in jobs.items()]
+        outcomes = self.gather(futures, needed=jobs)
+        if any(outcome is None for outcome in outcomes):
+            raise StateLost
+        values = [outcome.value for outcome in outcomes]
+        slowest = max((outcome.seconds for outcome in outcomes), default=0.0)
+        self.traffic.rounds += 1
+        self.traffic.bytes_sent += _payload_bytes(list(jobs.values()))
+        self.traffic.bytes_received += _payload_bytes(values)
+        self.traffic.compute_seconds += slowest
+        self.traffic.scheduling_seconds += time.perf_counter() - start - slowest
+        return dict(zip(jobs, values, strict=True))
+
+    def submit(self, address: str, job: Job, *inputs: Future) -> Future:
+        # Inside a partial, the arguments are not searched for futures.
+        task = partial(perform, self.fit, frozenset(handle.key for handle in self.handles), job)
+        key = f"fastklr-{job[0].__name__.strip('_')}-{uuid.uuid4().hex}"
+        with large_arguments():
+            return self.client.submit(task, *inputs, key=key, workers=[address])
+
+    def gather(self, futures: list[Future], needed: Collection[str] = ()) -> list[Any]:
+        """Wait for results. A task that is tied to a worker would wait for ever if that died."""
+        pending = self._start(self.client.gather, futures)
+        try:
+            while not concurrent.futures.wait([pending], _POLL_SECONDS).done:
+                self.check()
+                if needed and not self._current_workers().keys() >= set(needed):
+                    raise StateLost
+            return list(pending.result())
+        except BaseException:
+            self._start(self.client.cancel, futures)
+            raise
+
+    def pace(self, client_threads: int) -> tuple[float, float]:
+        """The latency and the slowdown of `Pace`.
+
+        A cluster of about the client's power is planned for as the client is. The solver then
+        takes the steps of a local fit, and the two models agree far more closely than `tol`.
+        """
+        slowdown = client_threads / sum(self.workers.values())
+        return (client_threads * _ROUND_NANOSECONDS, slowdown) if slowdown < 1 / 4 else (0.0, 1.0)
+
+    def close(self, patience: float) -> None:
+        """Stop the workers and free their memory; wait for that at most `patience` seconds."""
+        closing = self._start(self.client.run, close_session, self.fit, on_error="ignore")
+        concurrent.futures.wait([closing], patience)
+        self._lease.release()
+
+    def _start(
+        self, method: Callable[..., Any], *arguments: Any, **options: Any
+    ) -> concurrent.futures.Future[Any]:
+        """Begin a call of the client's without waiting for it."""
+
+        async def call() -> Any:
+            return await method(*arguments, **options)
+
+        return asyncio.run_coroutine_threadsafe(call(), self.client.loop.asyncio_loop)
+
+    def _current_workers(self) -> dict[str, int]:
+        if time.monotonic() - self._roll_call < _ROLL_CALL_SECONDS:
+            return self.workers
+        workers = dict(self.client.nthreads())
+        if workers == self.workers:
+            self._roll_call = time.monotonic()
+        return workers
+
+    def _await_workers(self) -> dict[str, int]:
+        while not (workers := self.client.nthreads()):  # a task makes an adaptive cluster grow
+            self.gather([self.client.submit(int, pure=False)])
+        return dict(sorted(workers.items()))
+
+
+@contextmanager
+def open_cluster() -> Iterator[Cluster]:
+    with ExitStack() as stack:
+        cluster = Cluster(_find_client(stack))
+        try:
+            yield cluster
+        except BaseException:
+            cluster.close(patience=0.15)
+            raise
+        cluster.close(patience=10)
+
+
+def _find_client(stack: ExitStack) -> Client:
+    try:
+        get_worker()
+    except ValueError:
+        with suppress(ValueError):
+            return get_client()
+        raise ValueError(
+            "fastklr.dask needs a running cluster. Start one first: "
+            "from dask.distributed import Client; client = Client()"
+        ) from None
+    return stack.enter_context(worker_client())  # a fit inside a task must give up its thread
+
+
+def large_arguments() -> Any:
+    """Long vectors are in the tasks on purpose, so Dask need not warn of them."""
+    return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"})
+
+
+def _payload_bytes(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return sum(map(_payload_bytes, value))
+    return int(sizeof(value)) if hasattr(value, "shape") else 0

@@ -1,0 +1,123 @@
+"""Lost workers, Ctrl-C, a client that leaves, and data larger than the workers' memory."""
+
+import os
+import signal
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client
+
+from benchmarks.cluster import ParquetCase, fit_parquet
+from fastklr._cluster import pieces
+from fastklr._cluster.cluster import Cluster
+from fastklr.dask import KernelLogisticRegression as ClusterKLR
+from tests.cluster_helpers import (
+    assert_same_model,
+    assert_workers_become_free,
+    at_round,
+    chunked,
+    holdings,
+    local_client,
+)
+from tests.helpers import assert_same_bits, blobs
+
+both_models = pytest.mark.parametrize("components", [None, 30], ids=["exact", "nystrom"])
+
+
+def test_without_a_client_the_error_says_how_to_start_one():
+    with pytest.raises(ValueError, match=r"Client\(\)"):
+        ClusterKLR().fit(*blobs())
+
+
+def test_parquet_larger_than_the_workers_memory(tmp_path):
+    result = fit_parquet(ParquetCase(450_000, 200, components=20, worker_mb=350), tmp_path)
+    assert result.data_bytes > result.memory_limit
+    assert result.client_growth < result.data_bytes / 4
+    assert result.model.converged_
+    assert result.model.traffic_["recoveries"] == 0
+
+
+class TestOnOneCluster:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def running():
+        with local_client() as client:
+            yield client
+
+    @pytest.fixture
+    def client(self, running):
+        running.wait_for_workers(2)
+        return running
+
+    @staticmethod
+    def killer(client):
+        victim = min(client.run(os.getpid).values())
+        return lambda: os.kill(victim, signal.SIGKILL)
+
+    @both_models
+    def test_ctrl_c_frees_the_workers(self, client, components, monkeypatch):
+        X, y = blobs(2500)
+        held = {}
+
+        def interrupt():
+            held.update(client.run(holdings))
+            signal.raise_signal(signal.SIGINT)
+
+        at_round(monkeypatch, 14 if components else 4, interrupt)
+        model = ClusterKLR(C=100, n_components=components)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(chunked(X, 1200), y)
+        assert [caches > 0 for _, caches, _, _ in held.values()] == [True, True]
+        assert not hasattr(model, "classes_")
+        assert_workers_become_free(client)
+
+    def test_ctrl_c_ends_a_running_pass(self, client, monkeypatch):
+        """Left alone, this pass would outlast the wait for free workers."""
+
+        def endless_job(session):
+            from fastklr._models.kernels import Kernel
+
+            X, run = np.random.default_rng(0).normal(size=(10**6, 2)), session.run()
+            kernel = pieces.operator_of(X, Kernel("rbf", 1.0, 3, 0.0), run, resident=True)
+            kernel.timed_passes(np.ones((1, 10**5)), 0, 10**6, run)
+
+        def interrupt_once_running():
+            if all(running for *_, running in client.run(holdings).values()):
+                signal.raise_signal(signal.SIGINT)
+
+        def run_endlessly(cluster, jobs, *inputs, run=Cluster.run):
+            cluster.check = interrupt_once_running
+            run(cluster, dict.fromkeys(jobs, (endless_job,)))
+
+        monkeypatch.setattr(Cluster, "run", run_endlessly)
+        with pytest.raises(KeyboardInterrupt):
+            ClusterKLR().fit(*blobs())
+        assert_workers_become_free(client)
+
+    def test_workers_forget_a_client_that_has_left(self, client):
+        with Client(client.scheduler.address, set_as_default=False) as other:
+            cluster = Cluster(other)
+            cluster.run(dict.fromkeys(other.nthreads(), (pieces.list_pieces,)))
+            assert [fits for fits, *_ in client.run(holdings).values()] == [1, 1]
+        assert_workers_become_free(client)
+
+    @both_models
+    def test_killed_worker_costs_only_time(self, client, components, monkeypatch):
+        X, y = blobs(2500, classes=3)
+        lazy, options = (chunked(X, 600, 600, 600), y), {"C": 100, "n_components": components}
+        undisturbed = ClusterKLR(**options).fit(*lazy)
+        at_round(monkeypatch, undisturbed.traffic_["rounds"] // 2, self.killer(client))
+        model = ClusterKLR(**options).fit(*lazy)
+        assert model.traffic_["recoveries"] >= 1
+        assert_same_model(model, undisturbed, X)
+        if components:
+            assert_same_bits(model, undisturbed)
+
+    def test_rows_that_change_when_read_again_are_refused(self, client, monkeypatch):
+        draw = dask.delayed(lambda: np.random.default_rng().normal(size=(300, 2)))
+        X = da.concatenate([da.from_delayed(draw(), (300, 2), float) for _ in range(4)])
+        at_round(monkeypatch, 5, self.killer(client))
+        with pytest.raises(ValueError, match="computed again"):
+            ClusterKLR(n_components=10).fit(X, np.arange(1200) % 2)
