@@ -1,7 +1,59 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
 #include "bindings/bindings.hpp"
+#include "tuning/svc_paths.hpp"
 
 namespace fastklr::bindings {
+namespace {
 
-void bind_tuning(py::module_& /*module*/) {}
+using FoldArrays = std::pair<Array<double>, Array<Index>>;
+
+PathProblem make_path_problem(const Array<Index>& labels, size_t classes,
+                              const std::vector<FoldArrays>& folds,
+                              const Array<double>& penalties) {
+  PathProblem problem{copy(labels), classes, {}, copy(penalties)};
+  require(classes >= 2 && std::ranges::is_sorted(problem.labels), "labels");
+  require_below(problem.labels, classes, "labels");
+  double previous = 0;
+  for (const double penalty : problem.penalties)
+    require(std::isfinite(penalty) && penalty > std::exchange(previous, penalty), "penalties");
+  for (const auto& [weights, held_out] : folds) {
+    const Fold& fold = problem.folds.emplace_back(copy(weights), copy(held_out));
+    require(fold.weights.size() == problem.labels.size(), "a weight per point");
+    require_below(fold.held_out, problem.labels.size(), "held-out points");
+    Vector totals(classes);
+    for (size_t i = 0; i < fold.weights.size(); ++i) {
+      require(fold.weights[i] >= 0, "weights");
+      totals[problem.labels[i]] += fold.weights[i];
+    }
+    require(std::ranges::min(totals) > 0, "a fold lacks a class");
+  }
+  return problem;
+}
+
+HeldOutFits svc_paths(const KernelOperator& kernel, const PathProblem& problem, bool winners_only,
+                      double tolerance, size_t max_steps, size_t cache_bytes, const Run& run) {
+  require(problem.labels.size() == kernel.size(), "a label per point");
+  return run_released(run, [&](ThreadPool& pool) {
+    return cross_validate_svc(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps},
+                              winners_only, cache_bytes, pool);
+  });
+}
+
+}  // namespace
+
+void bind_tuning(py::module_& module) {
+  py::class_<PathProblem>(module, "PathProblem").def(py::init(&make_path_problem));
+  py::class_<HeldOutFit>(module, "HeldOutFit")
+      .def_property_readonly("decisions",
+                             [](const HeldOutFit& fit) { return to_array(fit.decisions); })
+      .def_readonly("stop", &HeldOutFit::stop);
+
+  module.def("cross_validate_svc", &svc_paths, py::arg("kernel"), py::arg("problem"),
+             py::arg("winners_only"), py::arg("tolerance"), py::arg("max_steps"),
+             py::arg("cache_bytes"), py::arg("run"));
+}
 
 }  // namespace fastklr::bindings

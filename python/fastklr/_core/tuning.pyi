@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+from typing import final
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastklr._core.kernels import Kernel
+from fastklr._core.module import Run, Stop
+
+@final
+class PathProblem:
+    def __init__(
+        self,
+        labels: ArrayLike,
+        classes: int,
+        folds: Sequence[tuple[ArrayLike, ArrayLike]],
+        penalties: ArrayLike,
+        /,
+    ) -> None: ...
+
+@final
+class HeldOutFit:
+    @property
+    def decisions(self) -> NDArray[np.float64]: ...
+    @property
+    def stop(self) -> Stop: ...
+
+def cross_validate_svc(
+    kernel: Kernel,
+    problem: PathProblem,
+    winners_only: bool,
+    tolerance: float,
+    max_steps: int,
+    cache_bytes: int,
+    run: Run,
+) -> list[list[HeldOutFit]]: ...

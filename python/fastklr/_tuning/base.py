@@ -22,10 +22,10 @@ from fastklr._fitting.limits import Limits
 from fastklr._models.model import Link, Model
 from fastklr._tuning import scorers
 from fastklr._tuning.dataset import Dataset, Split, stratified_splits
-from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting
+from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting, portion
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.results import search_attributes
-from fastklr._tuning.scoreboard import Scoreboard, portion
+from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, Found, search
 
 _DEFAULT_FOLDS = 5
@@ -172,15 +172,15 @@ class SearchEstimator(Estimator):
                 family, self._candidate(), self._setting_name, scorer, X, y, weights
             )
             return real, real.score
-        if not (family.gives_probabilities and family.for_ranking() is family):
-            if not scorers.needs_probabilities(scorer):
-                family = family.for_ranking()
-            elif not family.gives_probabilities:
-                remedy = " Set probability=True." if hasattr(self, "probability") else ""
-                raise ValueError(
-                    f"scoring={scoring!r} needs probabilities, which this "
-                    f"{type(self).__name__} does not give.{remedy}"
-                )
+        need = scorers.need_of(scorer, data.classes)
+        if need != "probabilities":
+            family = family.for_ranking(by_predictions=need == "predictions")
+        elif not family.gives_probabilities:
+            remedy = " Set probability=True." if hasattr(self, "probability") else ""
+            raise ValueError(
+                f"scoring={scoring!r} needs probabilities, which this {type(self).__name__} does "
+                f"not give.{remedy}"
+            )
         return family, scorers.prediction_metric(scoring, weighted)
 
     def _splits(self, data: Dataset, groups: ArrayLike | None) -> list[Split]:

@@ -65,8 +65,8 @@ class Family:
     keeps_models = False
     """Whether the scoreboard keeps each fit's model."""
 
-    def for_ranking(self) -> "Family":
-        """A cheaper family that ranks points as well, if only predictions are scored."""
+    def for_ranking(self, by_predictions: bool) -> "Family":
+        """A cheaper family for scores of decisions alone, or even of predictions alone."""
         return self
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
@@ -120,3 +120,11 @@ def powers_of_four(unit: float, first: int, last: int) -> list[float]:
 def nearest_power_of_two(value: float) -> float:
     """Rounding keeps a grid readable, and the same whatever the last digits of `value` are."""
     return 2.0 ** round(math.log2(value)) if 0 < value < math.inf else 1.0
+
+
+def portion(limits: Limits, start: float, end: float) -> Limits:
+    """For work that covers this part of the progress."""
+    report = limits.progress
+    if report is None:
+        return limits
+    return replace(limits, progress=lambda fraction: report(start + fraction * (end - start)))

@@ -2,19 +2,27 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress, product
+from typing import ClassVar
 
 import numpy as np
 
 from fastklr import _core
+from fastklr._arrays import Floats
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.klr import KlrForm, fit_klr
-from fastklr._fitting.limits import Limits
+from fastklr._fitting.limits import Limits, check_costs
 from fastklr._fitting.svc import fit_svc
 from fastklr._fitting.targets import Targets
+from fastklr._models.model import Link, Model
+from fastklr._resources import cache_bytes
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import (
+    NO_FUNCTION,
+    Column,
     Family,
     Outcome,
     Point,
@@ -22,10 +30,13 @@ from fastklr._tuning.family import (
     Setting,
     held_out_outcome,
     nearest_power_of_two,
+    portion,
     powers_of_four,
 )
 
 _SCALE_SAMPLE = 128
+_MOST_SHARING_SPLITS = 10
+_VALUES_PER_CALL = 1 << 24
 
 
 def has_gamma(choice: KernelChoice) -> bool:
@@ -37,6 +48,7 @@ class KernelFamily(Family):
     choice: KernelChoice
     """Its gamma is ignored."""
 
+    link: ClassVar[Link]
     narrows_on_samples = True
     coarse_powers = (0, 4)
     """The range of C, in powers of 4 times its natural unit."""
@@ -48,6 +60,16 @@ class KernelFamily(Family):
 
     def solve(self, problem: TrainingKernel, C: float, limits: Limits) -> Fit:
         raise NotImplementedError
+
+    def cross_validate(
+        self, problem: TrainingKernel, paths: _core.PathProblem, limits: Limits
+    ) -> list[list[_core.HeldOutFit]]:
+        raise NotImplementedError
+
+    @property
+    def shares_kernel(self) -> bool:
+        """Whether `cross_validate` can fit this model."""
+        return False
 
     def choice_with(self, gamma: Setting) -> KernelChoice:
         return self.choice._replace(gamma=1.0 if gamma is None else gamma)
@@ -61,6 +83,58 @@ class KernelFamily(Family):
         problem = self.set_up(data, data.targets(split.train), setting, limits)
         for C in Cs:
             yield held_out_outcome(self.solve(problem, C, limits), data, split, limits)
+
+    def splits_per_piece(self, data: Dataset, setting: Setting) -> int:
+        return _MOST_SHARING_SPLITS if self.shares_kernel and not isinstance(setting, str) else 1
+
+    def columns(
+        self, data: Dataset, splits: list[Split], setting: Setting, Cs: list[float], limits: Limits
+    ) -> Iterator[Column]:
+        """Fits share a kernel where they can. Other fits, and failures, go one by one."""
+        done = 0
+        shared = [
+            self.shares_kernel and len(data.targets(split.train).classes) == len(data.classes)
+            for split in splits
+        ]
+        if any(shared) and (len(splits) == 1 or not isinstance(setting, str)):
+            sharing = list(compress(splits, shared))
+            others = list(compress(splits, np.logical_not(shared)))
+            alone = super().columns(data, others, setting, Cs, limits)
+            with suppress(ValueError):
+                for column in self._shared_columns(data, sharing, setting, Cs, limits):
+                    sources = iter(next(alone)), iter(column)
+                    yield [next(sources[shares]) for shares in shared]
+                    done += 1
+        yield from super().columns(data, splits, setting, Cs[done:], limits)
+
+    def _shared_columns(
+        self, data: Dataset, splits: list[Split], gamma: Setting, Cs: list[float], limits: Limits
+    ) -> Iterator[Column]:
+        """Stops before an infinite C."""
+        if isinstance(gamma, str):
+            gamma = self.set_up(data, data.targets(splits[0].train), gamma, limits).kernel.gamma
+        used = np.zeros(len(data.labels))
+        for split in splits:
+            used[split.train[data.weights[split.train] > 0]] = used[split.test] = 1
+        everyone = Targets.of_weighted(data.classes, data.labels, used, np.ones(len(data.classes)))
+        problem = self.set_up(data, everyone, gamma, limits)
+        points, labels = problem.training.points, problem.training.labels
+        folds = []
+        for split in splits:
+            targets = data.targets(split.train)
+            weights = np.bincount(points + 1, targets.sample_weights, len(labels) + 1)[1:]
+            folds.append((weights * targets.class_weights[labels], points[split.test]))
+        model = Model(NO_FUNCTION, self.link, data.classes)
+        finite = [C for C in Cs if C < math.inf]
+        batch = max(_VALUES_PER_CALL // (len(splits) * len(labels) * len(data.classes)), 1)
+        for first in range(0, len(finite), batch):
+            part = finite[first : first + batch]
+            for (weights, _), C in product(folds, (part[0], part[-1])):
+                check_costs(C, weights[weights > 0])
+            paths = _core.PathProblem(labels, len(data.classes), folds, part)
+            share = portion(limits, first / len(Cs), (first + len(part)) / len(Cs))
+            for fits in self.cross_validate(problem, paths, share):
+                yield [Outcome(model, _shaped(fit.decisions, data), fit.stop) for fit in fits]
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
         """Gamma starts from the spread of the rows, and C from their spread in feature space."""
@@ -78,6 +152,10 @@ class KernelFamily(Family):
             if self.choice.function == "poly" and self.choice.coef0 == 0:
                 gammas = [gamma]  # it only rescales C
         return Scales(powers_of_four(nearest_power_of_two(unit), *self.coarse_powers), gammas)
+
+
+def _shaped(decisions: Floats, data: Dataset) -> Floats:
+    return decisions if len(data.classes) == 2 else decisions.reshape(-1, len(data.classes))
 
 
 def _feature_variance(problem: TrainingKernel, limits: Limits) -> float:
@@ -103,15 +181,35 @@ class KlrFamily(KernelFamily):
 @dataclass(frozen=True)
 class SvcFamily(KernelFamily):
     probability: bool
+    winners_only: bool = False
+    """Whether held-out decisions need only lead to the right predictions."""
 
+    link = Link.PAIRS
     coarse_powers = (-1, 3)
 
     @property
     def gives_probabilities(self) -> bool:  # type: ignore[override]
         return self.probability
 
-    def for_ranking(self) -> "SvcFamily":
-        return replace(self, probability=False)
+    @property
+    def shares_kernel(self) -> bool:
+        return not self.probability
+
+    def for_ranking(self, by_predictions: bool) -> "SvcFamily":
+        return replace(self, probability=False, winners_only=by_predictions)
+
+    def cross_validate(
+        self, problem: TrainingKernel, paths: _core.PathProblem, limits: Limits
+    ) -> list[list[_core.HeldOutFit]]:
+        return _core.cross_validate_svc(
+            problem.operator,
+            paths,
+            winners_only=self.winners_only,
+            tolerance=limits.tolerance,
+            max_steps=limits.max_steps,
+            cache_bytes=cache_bytes(limits.cache_size, problem.operator.size),
+            run=limits.run(),
+        )
 
     def solve(self, problem: TrainingKernel, C: float, limits: Limits) -> Fit:
         return fit_svc(problem, C, self.probability, limits)

@@ -48,14 +48,14 @@ class _Paths:
 
     def compute(self, limits: Limits) -> Iterator[tuple[Column, float]]:
         columns = self.family.columns(self.data, self.splits, self.setting, self.Cs, limits)
-        for done in range(1, len(self.Cs) + 1):
-            start = time.monotonic()
-            if start >= limits.deadline:
+        start = time.monotonic()
+        for done, column in enumerate(columns if start < limits.deadline else (), 1):
+            yield column, time.monotonic() - start
+            if any(isinstance(o, Outcome) and o.stop == _core.Stop.time_limit for o in column):
                 return
-            column = next(columns)
-            yield column, (time.monotonic() - start) / len(column)
             if limits.progress is not None:
                 limits.progress(done / len(self.Cs))
+            start = time.monotonic()
 
     def finish(self, computed: Iterator[tuple[Column, float]]) -> list[list[Cell | ValueError]]:
         return [
@@ -68,6 +68,8 @@ class _Paths:
     ) -> Cell | ValueError:
         if isinstance(outcome, ValueError):
             return outcome
+        if outcome.stop == _core.Stop.time_limit:
+            return Cell((), outcome.stop, outcome.steps, seconds, None)
         try:
             scores = tuple(metric(self.data, split, outcome) for metric in self.metrics)
         except ValueError as error:
@@ -169,11 +171,3 @@ class Scoreboard:
         """The first point with the highest score."""
         scored = [point for point in self.cells if not math.isnan(self.mean(point))]
         return max(scored, key=self.mean, default=None)
-
-
-def portion(limits: Limits, start: float, end: float) -> Limits:
-    """For work that covers this part of the progress."""
-    report = limits.progress
-    if report is None:
-        return limits
-    return replace(limits, progress=lambda fraction: report(start + fraction * (end - start)))

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,8 @@ from sklearn.utils.metaestimators import available_if
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows, take_rows
 from fastklr._fitting.limits import Limits
-from fastklr._models.model import Link, Model
 from fastklr._tuning.dataset import Dataset, Split
-from fastklr._tuning.family import NO_FUNCTION, Family, Outcome, Point, Scales, Setting
+from fastklr._tuning.family import Family, Outcome, Point, Scales, Setting
 from fastklr._tuning.metrics import Metric, accuracy, log_probabilities, negative_log_loss
 
 Scorer = Callable[..., float]
@@ -34,17 +33,32 @@ def sees_only_predictions(scorer: Scorer) -> bool:
     return type(scorer) is type(get_scorer("accuracy"))
 
 
-def needs_probabilities(scorer: Scorer) -> bool:
-    """Try such a scorer on a classifier that has none."""
-    labels = np.arange(2)
-    data = Dataset(None, labels, labels, np.ones(2), None)
-    outcome = Outcome(Model(NO_FUNCTION, Link.LARGEST, labels), labels - 0.5, _core.Stop.converged)
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            scorer(_Replay(data, outcome), labels, labels)
-        except Exception as error:  # the user's metric may refuse these made-up labels
-            return isinstance(error, AttributeError) and "predict_" in str(error)
-    return False
+class _Asked(Exception):
+    pass
+
+
+class _Probe(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier without probabilities, which only tells what it is asked for."""
+
+    def __init__(self, classes_: NDArray[Any]) -> None:
+        self.classes_ = classes_
+
+    def predict(self, X: Rows) -> NoReturn:
+        raise _Asked("predictions")
+
+    def decision_function(self, X: Rows) -> NoReturn:
+        raise _Asked("decisions")
+
+
+def need_of(scorer: Scorer, classes: NDArray[Any]) -> str:
+    """What such a scorer takes from an SVM: "predictions", "decisions" or "probabilities"."""
+    try:
+        scorer(_Probe(classes), classes, classes)
+    except _Asked as asked:
+        return str(asked)
+    except AttributeError:
+        return "probabilities"
+    return "decisions"
 
 
 def prediction_metric(scoring: str | Scorer, weighted: bool) -> Metric:

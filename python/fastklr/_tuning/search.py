@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from fastklr._fitting.limits import Limits
 from fastklr._tuning.dataset import Dataset, Split, thinned_splits
-from fastklr._tuning.family import Family, Point, Setting
+from fastklr._tuning.family import Family, Point, Setting, portion
 from fastklr._tuning.metrics import Metric
-from fastklr._tuning.scoreboard import Scoreboard, portion
+from fastklr._tuning.scoreboard import Scoreboard
 
 SEARCH_SHARE = 0.75
 """Of the time limit and of the progress; the rest is the final fit's."""

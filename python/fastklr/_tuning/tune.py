@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._tuning.dataset import Dataset, stratified_splits
-from fastklr._tuning.family import Family, Setting
+from fastklr._tuning.family import Family, Setting, portion
 from fastklr._tuning.metrics import Metric, accuracy, negative_log_loss
-from fastklr._tuning.scoreboard import Scoreboard, portion
+from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, search
 
 
@@ -41,11 +41,11 @@ def tune(
     """Rank by log loss, or SVMs by accuracy. Values that are not given are searched for."""
     data.targets()  # refuses a single class
     splits = stratified_splits(data, folds, limits.seed)
-    ranked = family.for_ranking()
+    ranked = family.for_ranking(by_predictions=True)
     board, best = search(ranked, data, splits, _metrics(ranked), limits, Cs, gammas)
     candidates, complete = len(board.cells), board.is_complete
     fit = family.fit(data, best, portion(limits, SEARCH_SHARE, 0.9))
-    if ranked != family:
+    if ranked.gives_probabilities != family.gives_probabilities:
         board = Scoreboard(family, data, board.splits, _metrics(family))
         board.score([best], portion(limits, 0.9, 1))
     scores = [board.mean(best, metric) for metric in range(len(board.metrics))]
