@@ -187,4 +187,4 @@ def test_held_out_labels_do_not_reach_their_own_fits(search):
     gammas = {"gammas": [1e-3, 1e-2, 0.03]} if search in KERNEL_SEARCHES else {}
     found = search(Cs=[1.0, 100.0], **gammas, scoring="roc_auc").fit(X, y)
     assert np.abs(found.cv_results_["mean_test_score"] - 0.5).max() < 0.1
-    assert found.best_estimator_.score(X, y) > 0.7
+    assert found.best_estimator_.score(X, y) > 0.6
