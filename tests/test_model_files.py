@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import pickle
+import re
 import struct
 import tracemalloc
 import zlib
@@ -62,9 +63,8 @@ def test_round_trip_keeps_everything(kind, path):
     assert loaded.get_params() == model.get_params()
     np.testing.assert_equal(outputs(loaded, X), outputs(model, X))
     for name in dir(model):
-        if name.endswith("_") and not name.startswith("_") and hasattr(model, name):
-            if name != "best_estimator_":
-                assert_same_value(getattr(loaded, name), getattr(model, name))
+        if re.fullmatch(r"(?!_|best_estimator_).*_", name) and hasattr(model, name):
+            assert_same_value(getattr(loaded, name), getattr(model, name))
     first = path.read_bytes()
     save(loaded, path)
     assert path.read_bytes() == first

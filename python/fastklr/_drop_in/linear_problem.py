@@ -21,20 +21,20 @@ class Method(NamedTuple):
     default_e: float
     """LIBLINEAR's default for `-e`, whose meaning differs from solver to solver."""
     gap: float
-    """The relative duality gap that stands for it."""
+    """The relative duality gap that stands for it: below what LIBLINEAR leaves on real data."""
 
 
 METHODS = {
     0: Method("logistic_each", 0, 0.01, 1e-6),
-    1: Method("squared_hinge", 0, 0.1, 1e-6),
+    1: Method("squared_hinge", 0, 0.1, 1e-5),
     2: Method("squared_hinge", 0, 0.01, 1e-6),
-    3: Method("hinge", 0, 0.1, 1e-4),
+    3: Method("hinge", 0, 0.1, 1e-5),
     4: Method("crammer_singer", 0, 0.1, 1e-4),
-    5: Method("squared_hinge", 1, 0.01, 1e-4),
-    6: Method("logistic_each", 1, 0.01, 1e-4),
-    7: Method("logistic_each", 0, 0.1, 1e-6),
-    11: Method("squared_epsilon_insensitive", 0, 0.0001, 1e-9),
-    12: Method("squared_epsilon_insensitive", 0, 0.1, 1e-6),
+    5: Method("squared_hinge", 1, 0.01, 1e-5),
+    6: Method("logistic_each", 1, 0.01, 1e-5),
+    7: Method("logistic_each", 0, 0.1, 1e-8),
+    11: Method("squared_epsilon_insensitive", 0, 0.0001, 1e-10),
+    12: Method("squared_epsilon_insensitive", 0, 0.1, 1e-5),
     13: Method("epsilon_insensitive", 0, 0.1, 1e-4),
     21: Method("one_class", 0, 0.01, 1e-6),
 }
