@@ -19,7 +19,7 @@ import fastklr
 CS = [4.0, 0.25, 64.0]
 GAMMAS = [0.05, 0.4]
 KERNEL_SEARCHES = [fastklr.SVCCV, fastklr.KernelLogisticRegressionCV]
-SEARCHES = KERNEL_SEARCHES
+SEARCHES = [*KERNEL_SEARCHES, fastklr.LinearSVCCV, fastklr.LogisticRegressionCV]
 each_search = pytest.mark.parametrize("search", SEARCHES)
 each_kernel_search = pytest.mark.parametrize("search", KERNEL_SEARCHES)
 

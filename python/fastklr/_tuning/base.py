@@ -17,6 +17,7 @@ from fastklr import _core
 from fastklr._arrays import Rows, row_count
 from fastklr._estimators.base import Classifier, Estimator
 from fastklr._estimators.inputs import check_sample_weights, encode_targets
+from fastklr._estimators.parameters import _refusal
 from fastklr._fitting.fit import STOP_REASONS, Fit
 from fastklr._fitting.limits import Limits
 from fastklr._models.model import Link, Model
@@ -38,6 +39,7 @@ class SearchEstimator(Estimator):
     _tuned_class: ClassVar[type[Classifier]]
     _default_scoring: ClassVar[str]
     _setting_name: ClassVar[str] = ""
+    _allows_infinite_C: ClassVar[bool] = True
 
     Cs: int | float | ArrayLike | None
     cv: Any
@@ -131,9 +133,11 @@ class SearchEstimator(Estimator):
         return self._family().fit(found.board.data, found.best, limits)
 
     def _adopt(self, fit: Fit) -> None:
-        super()._adopt(fit)
         if fit.model.function is NO_FUNCTION:
-            del self._model
+            self.__dict__.pop("_model", None)
+            self.__dict__.update(fit.attributes, converged_=fit.stop == _core.Stop.converged)
+        else:
+            super()._adopt(fit)
 
     def _dataset(self, X: Rows, y: Any, sample_weight: ArrayLike | None) -> Dataset:
         plain = encode_targets(y, row_count(X), None, None)
@@ -156,6 +160,8 @@ class SearchEstimator(Estimator):
         values = as_list(self.Cs)
         if not (values and all(is_number(C) and C > 0 for C in values)):
             raise self._bad_parameter("Cs", "None, a count of values, or positive numbers")
+        if math.inf in values and not self._allows_infinite_C:
+            raise self._bad_parameter("Cs", "finite")
         return [float(C) for C in values]
 
     def _judge(self, data: Dataset, X: Rows, y: Any, weighted: bool) -> tuple[Family, Metric]:
@@ -213,10 +219,7 @@ class SearchEstimator(Estimator):
             _warn(message, ConvergenceWarning)
 
     def _bad_parameter(self, name: str, expected: str) -> ValueError:
-        return ValueError(
-            f"The {name!r} parameter of {type(self).__name__} must be {expected}. "
-            f"Got {getattr(self, name)!r} instead."
-        )
+        return _refusal(type(self).__name__, name, expected, getattr(self, name))
 
 
 def _stops(board: Scoreboard, points: Iterable[Point]) -> set[_core.Stop]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastklr._arrays import Floats, Integers, Rows
-from fastklr._fitting.targets import Targets
+from fastklr._fitting.targets import Targets, balanced_class_weights
 
 _FEWEST_KEPT_PER_CLASS = 25
 
@@ -36,9 +36,8 @@ class Dataset:
             weights = weights * np.bincount(rows, minlength=len(weights))
         class_weights = self.class_weights
         if class_weights is None:
-            totals = np.bincount(self.labels, weights, len(self.classes))
-            even_share = totals.sum() / max(np.count_nonzero(totals), 1)
-            class_weights = np.divide(even_share, totals, np.zeros(len(totals)), where=totals > 0)
+            totals = np.asarray(np.bincount(self.labels, weights, len(self.classes)), np.float64)
+            class_weights = balanced_class_weights(totals) if totals.any() else totals
         return Targets.of_weighted(self.classes, self.labels, weights, class_weights)
 
     def rows_in(self, splits: list[Split]) -> Integers:

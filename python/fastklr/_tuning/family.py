@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, take_rows
+from fastklr._arrays import Floats, Rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._models.linear import LinearFunction
@@ -107,9 +107,9 @@ class Family:
             yield [advance(number) for number in range(len(paths))]
 
 
-def held_out_outcome(fit: Fit, data: Dataset, split: Split, limits: Limits) -> Outcome:
+def held_out_outcome(fit: Fit, X: Rows, limits: Limits) -> Outcome:
     run = _core.Run(limits.threads, math.inf, limits.progress)
-    decisions = fit.model.decisions(take_rows(data.X, split.test), run)
+    decisions = fit.model.decisions(X, run)
     return Outcome(replace(fit.model, function=NO_FUNCTION), decisions, fit.stop)
 
 

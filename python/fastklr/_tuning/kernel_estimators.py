@@ -106,6 +106,7 @@ n_jobs, verbose, random_state
 
     _tuned_class = KernelLogisticRegression
     _default_scoring = "neg_log_loss"
+    _allows_infinite_C = False
 
     def __init__(
         self,
@@ -151,12 +152,6 @@ n_jobs, verbose, random_state
     def _family(self) -> Family:
         form = KlrForm(bool(self.fit_intercept), self.n_components)
         return KlrFamily(self._kernel_choice(), form)
-
-    def _checked_Cs(self) -> list[float] | None:
-        Cs = super()._checked_Cs()
-        if Cs and math.inf in Cs:
-            raise self._bad_parameter("Cs", "finite")
-        return Cs
 
 
 class SVCCV(_KernelSearch, SVC):

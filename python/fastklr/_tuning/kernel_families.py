@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats
+from fastklr._arrays import Floats, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.klr import KlrForm, fit_klr
@@ -81,8 +81,9 @@ class KernelFamily(Family):
         self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
     ) -> Iterator[Outcome]:
         problem = self.set_up(data, data.targets(split.train), setting, limits)
+        held_out = take_rows(data.X, split.test)
         for C in Cs:
-            yield held_out_outcome(self.solve(problem, C, limits), data, split, limits)
+            yield held_out_outcome(self.solve(problem, C, limits), held_out, limits)
 
     def splits_per_piece(self, data: Dataset, setting: Setting) -> int:
         return _MOST_SHARING_SPLITS if self.shares_kernel and not isinstance(setting, str) else 1

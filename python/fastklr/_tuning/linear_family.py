@@ -7,10 +7,10 @@ from typing import cast
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import core_matrix
+from fastklr._arrays import core_matrix, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
-from fastklr._fitting.linear import LinearObjective, fit_linear
+from fastklr._fitting.linear import LinearObjective, fit_linear, solve_linear
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.linear import LinearFunction
 from fastklr._tuning.dataset import Dataset, Split
@@ -53,10 +53,13 @@ class LinearFamily(Family):
         self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
     ) -> Iterator[Outcome]:
         targets, start = data.targets(split.train), None
+        design = self.objective.design(data.X, targets, limits.threads)
+        held_out = take_rows(data.X, split.test)
         for C in Cs:
-            fit = fit_linear(data.X, targets, self._objective_at(Point(C, setting)), limits, start)
+            objective = self._objective_at(Point(C, setting))
+            fit, _ = solve_linear(design, targets, objective, limits, start)
             start = cast(LinearFunction, fit.model.function)
-            outcome = held_out_outcome(fit, data, split, limits)
+            outcome = held_out_outcome(fit, held_out, limits)
             model = fit.model if self.keeps_models else outcome.model
             yield replace(outcome, model=model, steps=int(np.max(fit.attributes["n_iter_"])))
 
