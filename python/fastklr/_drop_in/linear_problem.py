@@ -60,8 +60,9 @@ class LinearProblem:
             intercept=options["R"] or method.loss == "one_class",
         )
         # LIBLINEAR bounds a gradient, and the gap shrinks with its square.
-        tighter = min((options["e"] or method.default_e) / method.default_e, 10)
-        gap = max(method.gap * tighter**2, _SMALLEST_GAP)
+        self.gradient_tolerance = options["e"] or method.default_e
+        ratio = min(self.gradient_tolerance / method.default_e, 10)
+        gap = max(method.gap * ratio**2, _SMALLEST_GAP)
         self.limits = Limits(gap, thread_count(None), _MAX_STEPS)
 
     def train(self, weights: Floats, start: Model | None = None, **changes: Any) -> Model:

@@ -10,13 +10,14 @@ from fastklr._arrays import Floats
 from fastklr._drop_in.linear_problem import LinearProblem
 from fastklr._drop_in.outcomes import accuracy, regression_errors
 from fastklr._drop_in.training import Validation
+from fastklr._files.numbering import compact_columns
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
 _TUBES = 20
-_SETTLED = 1e-4
-"""The relative change in w that counts as none."""
 _SETTLED_STEPS = 3
+_RISE = 1e-5
+"""The relative gain in score that keeps a search going."""
 
 
 def search(problem: LinearProblem, validation: Validation, options: dict[str, Any]) -> None:
@@ -34,9 +35,9 @@ def search(problem: LinearProblem, validation: Validation, options: dict[str, An
         scale = len(y) * longest * (1 if problem.link == Link.LOGISTIC_EACH else 2)
         rates = {}
         first = options["c"] or _first_c(1, scale, 2**10)
-        for C, predictions in _path(problem, validation, first, 2**10):
-            rates[C] = accuracy(predictions, y)
-            show(f"log2c={math.log2(C):7.2f}\trate={rates[C]:g}")
+        for C, rate in _path(problem, validation, first, 2**10):
+            rates[C] = rate
+            show(f"log2c={math.log2(C):7.2f}\trate={rate:g}")
         C = max(rates, key=rates.__getitem__)
         print(f"Best C = {C:g}  CV accuracy = {rates[C]:g}%")
         return
@@ -45,8 +46,8 @@ def search(problem: LinearProblem, validation: Validation, options: dict[str, An
         loss = float((np.maximum(np.abs(y) - p, 0) ** 2).sum())
         scale = 800 * float(np.abs(y).sum()) ** 2 * longest
         first = options["c"] or _first_c(loss, scale, 2**20)
-        for C, predictions in _path(problem, validation, first, 2**20, epsilon=p):
-            error = errors[C, p] = regression_errors(predictions, y)[0]
+        for C, score in _path(problem, validation, first, 2**20, epsilon=p):
+            error = errors[C, p] = -score
             show(f"log2c={math.log2(C):7.2f}\tp={p:7.2f}\tMean squared error={error:g}")
     C, p = min(errors, key=errors.__getitem__)
     print(f"Best C = {C:g} Best p = {p:g}  CV MSE = {errors[C, p]:g}")
@@ -66,25 +67,54 @@ def _tubes(largest: float, cap: float | None) -> list[float]:
 
 def _path(
     problem: LinearProblem, validation: Validation, C: float, last: float, **changes: float
-) -> Iterator[tuple[float, Floats]]:
-    """Double C up to `last`, or until w has settled; yield it with out-of-fold predictions."""
+) -> Iterator[tuple[float, float]]:
+    """Double C up to `last`, and yield it with its accuracy, or its mean squared error negated.
+
+    It ends early if w has settled and the score has stopped rising.
+    """
     models: dict[int, Model] = {}
-    unchanged = 0  # fits in a row
 
     def train(fold: int, weights: Floats) -> Model:
-        nonlocal unchanged
-        start = models.get(fold)
-        model = models[fold] = problem.train(weights, start, C=C, **changes)
-        unchanged = unchanged + 1 if start and _has_settled(start, model) else 0
-        return model
+        models[fold] = problem.train(weights, models.get(fold), C=C, **changes)
+        return models[fold]
 
+    y, slack = problem.labels.values, _settled_norm(problem, changes.get("epsilon", 0))
+    best, settled = -math.inf, 0
     while True:
-        yield C, validation.predictions(train, probability=False)
+        predictions = validation.predictions(train, probability=False)
+        if problem.link == Link.VALUE:
+            score = -regression_errors(predictions, y)[0]
+        else:
+            score = accuracy(predictions, y)
+        yield C, score
         C *= 2
-        if last < C or unchanged >= _SETTLED_STEPS * validation.count:
+        norm = max(
+            np.linalg.norm(cast(LinearFunction, m.function).weights) for m in models.values()
+        )
+        settled = settled + 1 if norm <= C * slack else 0
+        if last < C or (settled >= _SETTLED_STEPS and score <= best + _RISE * abs(best)):
             return
+        best = max(best, score)
 
 
-def _has_settled(before: Model, after: Model) -> bool:
-    old, new = (cast(LinearFunction, model.function).weights for model in (before, after))
-    return old.shape == new.shape and bool(((new - old) ** 2).sum() <= _SETTLED**2 * (new**2).sum())
+def _settled_norm(problem: LinearProblem, epsilon: float) -> float:
+    """The ‖w‖ / C below which LIBLINEAR would not move from the optimum for C / 2.
+
+    There the gradient is -w, and its test is ‖gradient‖ ≤ e · share · ‖gradient at 0‖.
+    """
+    X, labels = problem.X, problem.labels
+    _, places = compact_columns(X)
+
+    def pull(slopes: Floats) -> float:
+        entries = np.repeat(slopes, np.diff(X.indptr)) * X.data
+        return float(np.linalg.norm(np.bincount(places, entries)))
+
+    if problem.link == Link.VALUE:
+        excess = labels.values - labels.values.clip(-epsilon, epsilon)
+        return problem.gradient_tolerance * pull(2 * excess)
+    slope, limits = 0.5 if problem.link == Link.LOGISTIC_EACH else 2.0, []
+    for position in range(len(labels.classes) if len(labels.classes) > 2 else 1):
+        members = labels.positions == position
+        share = min(members.mean(), 1 - members.mean())
+        limits.append(share * pull(np.where(members, slope, -slope)))
+    return problem.gradient_tolerance * math.hypot(*limits)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastklr._arrays import Csr, Floats, Integers
 from fastklr._drop_in.command import Arguments, Command, Option, check_output, number, warn
+from fastklr._files.numbering import compact_columns
 from fastklr._files.saved import require
 from fastklr._files.sparse_text import read_rows, write_rows
 from fastklr._files.streams import atomic_output, open_input
@@ -34,10 +35,7 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of_features(cls, X: Csr, lower: float, upper: float) -> Self:
-        if X.shape[1] <= len(X.indices):
-            indices, places = np.arange(X.shape[1]), X.indices.astype(np.intp)
-        else:  # so that a huge index costs nothing
-            indices, places = np.unique(X.indices, return_inverse=True)
+        indices, places = compact_columns(X)
         has_zeros = np.bincount(places, minlength=len(indices)) < X.shape[0]
         lows, highs = np.where(has_zeros, 0, np.inf), np.where(has_zeros, 0, -np.inf)
         np.minimum.at(lows, places, X.data)

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from fastklr._arrays import Csr
+from fastklr._arrays import Csr, Integers
 
 
 class FeatureCount(int):
@@ -30,6 +30,17 @@ def first_index_of(count: object) -> int:
 
 def uses_index_zero(X: Csr) -> bool:
     return len(X.indices) > 0 and bool(X.indices.min() == 0)
+
+
+def compact_columns(X: Csr) -> tuple[Integers, Integers]:
+    """Sorted columns that include all in use, and each entry's place among them.
+
+    There are no more of them than entries, so a huge index costs nothing.
+    """
+    if X.shape[1] <= len(X.indices):
+        return np.arange(X.shape[1]), X.indices.astype(np.intp)
+    columns, places = np.unique(X.indices, return_inverse=True)
+    return columns, places
 
 
 def renumber(X: Csr, first_index: int) -> Csr:
