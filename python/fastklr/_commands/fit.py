@@ -19,12 +19,14 @@ from fastklr._fitting.fit import STOP_REASONS
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.klr import KlrForm
 from fastklr._fitting.limits import Limits
+from fastklr._fitting.linear import LinearObjective
 from fastklr._resources import thread_count
 from fastklr._tables.cells import counted
 from fastklr._tables.preprocessing import Preprocessing, Validation
 from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family
 from fastklr._tuning.kernel_families import KlrFamily, SvcFamily
+from fastklr._tuning.linear_family import LinearFamily
 from fastklr._tuning.tune import Tuned, tune
 
 _KERNEL_MODELS = ("klr", "svc")
@@ -83,9 +85,6 @@ def _choose(options: argparse.Namespace) -> tuple[str, Family, dict[str, Any]]:
         return "KernelLogisticRegression", family, parameters
     if options.model == "svc":
         return "SVC", SvcFamily(_RBF, probability=True), {"tol": 1e-3, "probability": True}
-    from fastklr._fitting.linear import LinearObjective
-    from fastklr._tuning.linear_family import LinearFamily
-
     if options.model == "logistic":
         return "LogisticRegression", LinearFamily(LinearObjective("logistic")), {"tol": 1e-6}
     return "LinearSVC", LinearFamily(LinearObjective("squared_hinge")), {"tol": 1e-6}

@@ -6,6 +6,8 @@ import math
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from fastklr._commands.console import aligned, show
 from fastklr._commands.predictor import Predictor
 from fastklr._models.expansion import KernelExpansion
@@ -53,9 +55,10 @@ def validation_lines(scores: Validation, has_probabilities: bool) -> list[str]:
 def _facts(predictor: Predictor) -> dict[str, Any]:
     saved, preprocessing = predictor.saved, predictor.preprocessing
     facts: dict[str, Any] = {"model": saved.estimator}
-    for name in _PARAMETERS:  # a search leaves its choice in an attribute
-        value = saved.attributes.get(f"{name}_" * (name == "C"), saved.parameters.get(name))
-        if getattr(value, "size", 0) == 1:
+    C = saved.attributes.get("C_", saved.parameters.get("C"))  # a search's choice comes first
+    for name in _PARAMETERS:
+        value = (saved.parameters | {"C": C}).get(name)
+        if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = value.item()
         if isinstance(value, str | int | float):
             facts[name] = str(value) if value in (math.inf, -math.inf) else value

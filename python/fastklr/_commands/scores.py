@@ -102,7 +102,7 @@ class ClassScores:
     def _positions(self, cells: Sequence[str], predicted: Integers) -> Integers:
         """Negative for the rows without a class, which it counts."""
         positions = self._vocabulary.positions(cells, loosely=False)
-        for row in np.flatnonzero(positions < 0):
+        for row in np.flatnonzero(positions < 0).tolist():
             if is_unlabelled(cells[row]):
                 self._unlabelled += 1
             else:

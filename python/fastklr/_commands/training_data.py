@@ -33,14 +33,18 @@ def read_training_data(source: Source, options: argparse.Namespace) -> TrainingD
         )
     X, typed = source.sparse_rows()
     notes: list[str] = []
-    labels = learn_labels(typed, f"the labels of {source.name}", "keep", options.many_classes, notes)
+    labels = learn_labels(
+        typed, f"the labels of {source.name}", "keep", options.many_classes, notes
+    )
     scaling = SparseScaling.learn(X)
     if not len(scaling.used):
         raise ValueError(f"{source.name} has no feature that differs between its rows.")
     return TrainingData(scaling.encode(X), labels, scaling, notes)
 
 
-def _read_table(source: Source, target_name: str | None, roles: Roles, many_classes: bool) -> TrainingData:
+def _read_table(
+    source: Source, target_name: str | None, roles: Roles, many_classes: bool
+) -> TrainingData:
     reader = source.table([] if target_name is None else [target_name])
     table, notes = Table.joined(reader.pieces()), reader.notes
     names = table.names[: max(n for n, name in enumerate(table.names) if name) + 1]

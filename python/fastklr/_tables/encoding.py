@@ -159,7 +159,8 @@ def _standardised(
 def _categories(column: TextColumn, cells: Sequence[str], gaps: Gaps) -> Integers:
     positions = column.categories.positions(cells)
     gaps.empty[column.name] += list(map(str.strip, cells)).count("")
-    if unseen := [cells[row] for row in np.flatnonzero(positions < 0) if cells[row].strip()]:
+    unknown = np.flatnonzero(positions < 0).tolist()
+    if unseen := [cells[row] for row in unknown if cells[row].strip()]:
         gaps.unseen[column.name] += len(unseen)
         gaps.examples.setdefault(column.name, unseen[0])
     return positions

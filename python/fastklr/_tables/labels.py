@@ -83,7 +83,7 @@ def _resemble_classes(typed: list[str], sizes: Integers) -> bool:
     wholes = [number for number in map(whole_number, typed) if number is not None]
     if len(wholes) < len(typed):
         return all(word.isdecimal() for word in typed)  # codes such as 007
-    return 4 * np.count_nonzero(sizes < _RARE) <= len(typed) or (
+    return 4 * int((sizes < _RARE).sum()) <= len(typed) or (
         min(wholes) in (0, 1) and max(wholes) - min(wholes) < len(typed)
     )
 

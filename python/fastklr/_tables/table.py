@@ -46,7 +46,8 @@ class Table:
     @classmethod
     def joined(cls, pieces: Iterable[Self]) -> Self:
         """Join one piece or more."""
-        chunks, lines = [], []
+        chunks: list[list[str]] = []
+        lines: list[int] = []
         for piece in pieces:
             chunks.append(["\0".join(column) for column in piece.columns])
             lines.extend(piece.lines)
@@ -124,7 +125,7 @@ class Table:
 class _PackedColumns(Sequence[Sequence[str]]):
     """Cells joined by NULs, which takes a tenth of the memory of a string for each."""
 
-    def __init__(self, chunks: list[tuple[str, ...]]) -> None:
+    def __init__(self, chunks: Sequence[Sequence[str]]) -> None:
         self._chunks = chunks
 
     def __len__(self) -> int:
