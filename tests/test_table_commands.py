@@ -53,7 +53,7 @@ def probabilities(*arguments):
 def test_tuned_model_equals_a_pipeline_built_by_hand(kind, fitted, tmp_path):
     data, path = fitted[1], tmp_path / "model"
     result = succeed("fit", data, "--model", kind, "-o", path)
-    assert "the best of" in result.out
+    assert "chosen by cross-validation" in result.out
     assert "Cross-validated log loss" in result.out
     assert "100%" in result.err
     assert json.loads(succeed("info", path, "--json").out)["cross_validation"]["accuracy"] > 0.8

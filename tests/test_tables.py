@@ -145,6 +145,11 @@ def test_file_without_a_header_loses_no_row(fit, reference, tmp_path):
         assert succeed("predict", tmp_path / "model", data, "--proba").out == reference[2]
 
 
+def test_last_row_named_total_is_kept_if_it_is_data(fit):
+    rows = with_column(ROWS, "company", lambda n: "Total" if n == 79 else f"Firm {n}")
+    assert fit(rows)[1]["training_rows"] == 80
+
+
 def test_numbers_as_column_names(fit):
     body = as_text([[*row[:2], row[3]] for row in ROWS[1:]])
     assert fit("0,1,label\n" + body)[1]["training_rows"] == 80

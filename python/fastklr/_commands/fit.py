@@ -21,7 +21,6 @@ from fastklr._fitting.klr import KlrForm
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective
 from fastklr._resources import thread_count
-from fastklr._tables.cells import counted
 from fastklr._tables.preprocessing import Preprocessing, Validation
 from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family
@@ -52,7 +51,7 @@ def run(options: argparse.Namespace) -> None:
     write_model(saved, options.output)
 
     gamma = "" if tuned.gamma is None else f" and gamma = {_setting(tuned.gamma)}"
-    among = f", the best of {counted(tuned.candidates, 'setting')}" * (tuned.candidates > 1)
+    among = ", chosen by cross-validation" * (tuned.candidates > 1 and scores.accuracy is not None)
     show(
         [
             f"Fitted {options.model} with C = {tuned.C:g}{gamma}{among}.",

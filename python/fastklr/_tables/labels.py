@@ -55,7 +55,8 @@ def learn_labels(
             f"Left out {counted(unlabelled, 'row')} without a label ({quoted(sorted(blank))})."
         )
     sizes = np.bincount(positions[positions >= 0])
-    if len(typed) > MAX_CLASSES or not (are_classes or _resemble_classes(typed, sizes)):
+    accepted = sizes.max() > 1 and (are_classes or _resemble_classes(typed, sizes))
+    if len(typed) > MAX_CLASSES or not accepted:
         raise _not_classes(where, typed)
     if rare := [word for word, size in zip(typed, sizes, strict=True) if size < _RARE]:
         notes.append(
@@ -90,7 +91,7 @@ def _resemble_classes(typed: list[str], sizes: Integers) -> bool:
 
 def _not_classes(where: str, words: list[str]) -> ValueError:
     kind = "a continuous quantity" if all(map(is_number, words[:20])) else "names or IDs"
-    remedy = "If they are classes, add --many-classes."
+    remedy = "If they are classes, and some repeat, add --many-classes."
     if len(words) > MAX_CLASSES:
         remedy = f"The limit is {MAX_CLASSES:,} classes."
     return ValueError(

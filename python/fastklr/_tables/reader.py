@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import BinaryIO
 
-from fastklr._tables.cells import clean, counted
+from fastklr._tables.cells import clean, counted, is_number
 from fastklr._tables.layout import Format, Layout, find_layout
 from fastklr._tables.table import Notation, Table
 
@@ -69,8 +69,8 @@ class TableReader:
                 line = skipped + reader.line_num + 1
         except csv.Error as error:
             raise ValueError(
-                f"{self.source}, line {line}: a cell in quotes does not end at its closing quote "
-                f"({error})."
+                f"{self.source}, line {line}: a cell in quotes does not end at a closing quote "
+                f"({error}). Is a quote missing, or does a space or other text follow it?"
             ) from error
 
     def _fitted(self, cells: list[str], line: int) -> list[str]:
@@ -92,7 +92,10 @@ class TableReader:
     def _drop_total(self, batch: list[tuple[int, list[str]]]) -> None:
         line, (first, *rest) = batch[-1]
         others = [clean(cells[0]) for _, cells in batch[:-1]]
-        if _TOTAL.fullmatch(clean(first)) and rest and others and clean(first) not in others:
+        if not (_TOTAL.fullmatch(clean(first)) and others) or clean(first) in others:
+            return
+        # Total may also be a name, so the row must differ from data in some other way.
+        if not all(map(clean, rest)) or is_number(others[0]):
             self.notes.append(f"Passed over line {line}, a row of totals.")
             batch.pop()
 
