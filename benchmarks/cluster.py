@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -32,7 +32,7 @@ SHORTEST_FIT_SECONDS = 30
 
 @dataclass(frozen=True)
 class ExactCase:
-    rows: int = 120_000
+    rows: int = 125_000
     features: int = 64
     C: float = 10.0
     cache_mb: int = 2000
@@ -92,10 +92,13 @@ def fit_exact(case: ExactCase) -> ExactResult:
     options = {"C": case.C, "n_jobs": WORKERS}
     local = fastklr.KernelLogisticRegression(cache_size=WORKERS * case.cache_mb, **options)
     model = fastklr.dask.KernelLogisticRegression(cache_size=case.cache_mb, **options)
+    # A virtual machine is slow to provide a page for the first time, which would burden one side.
+    np.ones(min(WORKERS * case.cache_mb * 10**6, 2 * case.rows**2), np.uint8)
     local_seconds = seconds(lambda: local.fit(X, y))
     with start_cluster(2 * case.cache_mb + 1000) as client:
-        lazy = client.persist(da.from_array(X, chunks=(case.rows // 16, -1)))
-        lazy.sum().compute()
+        parts = np.array_split(X, 16)
+        blocks = zip(client.scatter(parts), parts, strict=True)
+        lazy = da.concatenate([da.from_delayed(block, part.shape, float) for block, part in blocks])
         cluster_seconds = seconds(lambda: model.fit(lazy, y))
         empty_rounds = {tasks: _empty_round(client, tasks) for tasks in MODELLED_WORKERS}
     return ExactResult(local, model, local_seconds, cluster_seconds, empty_rounds)
@@ -174,9 +177,9 @@ def overhead_section(case: ExactCase, result: ExactResult) -> str:
     )
     return (
         f"## Workers against threads\n\nAn exact fit on {case.rows:,} generated rows of "
-        f"{case.features} features, with C = {case.C:g} and {WORKERS * case.cache_mb:,} MB of cache "
-        "in all. The cluster's time includes gathering the rows and sending them to each worker "
-        f"once; the bytes per pass do not.\n\n{table}"
+        f"{case.features} features, with C = {case.C:g} and {WORKERS * case.cache_mb:,} MB of "
+        "cache in all. The cluster's time includes gathering the rows and sending them to each "
+        f"worker once; the bytes per pass do not.\n\n{table}"
     )
 
 
@@ -213,7 +216,7 @@ def scaling_section(case: ExactCase, result: ExactResult) -> str:
     ]
     header = ("Rows", "Workers", "Kernel", "Scheduling", "Transfer", "Client", "Total", "Speed-up")
     return (
-        "## Scaling: a model, not a measurement\n\nThe fit above, extrapolated with the same passes "
+        "## Scaling: a model, not a measurement\n\nThe fit above, with the same passes "
         "and the same share of the matrix cached. Kernel time goes as rows² / workers. Scheduling "
         "is the measured time of a round of that many empty tasks, on two workers. Transfers go "
         f"through the scheduler at {moved / transfer / 1e6:,.0f} MB/s (as measured on loopback, "
@@ -246,14 +249,14 @@ def _provenance(arguments: Sequence[str]) -> str:
     from .machine import hardware  # the workers import this module, and need none of the peers
 
     machine = hardware()
-    packages = ("fastklr", "dask", "distributed", "numpy")
+    versions = (f"{package.__name__} {package.__version__}" for package in (fastklr, dask, np))
     return (
         "# Cluster benchmark\n\n"
         f"- Command: `{' '.join(['python -m benchmarks.cluster', *arguments])}`, on "
         f"{datetime.date.today()}\n"
         f"- Hardware: {machine['cpu']}, {machine['cores']} cores, {machine['memory_gb']:.0f} GB, "
         f"{machine['system']}; the cluster is on loopback\n"
-        f"- Versions: {', '.join(f'{name} {metadata.version(name)}' for name in packages)}"
+        f"- Versions: {', '.join(versions)}"
     )
 
 
@@ -261,16 +264,16 @@ def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small cases, to check that it runs")
     parser.add_argument("--rows", type=int, help="rows of the exact fit")
-    parser.add_argument("--output", type=Path, help="the Markdown report; it is printed too")
+    parser.add_argument("--output", type=Path, default=Path("benchmark-results/cluster.md"), help="the report")
     options = parser.parse_args(arguments)
     if options.rows is not None and options.rows < 100:
         parser.error("--rows must be at least 100")
     exact = ExactCase(options.rows or (15_000 if options.quick else ExactCase.rows))
     parquet = ParquetCase(40_000, components=100) if options.quick else ParquetCase()
 
-    timed = fit_exact(exact)
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:  # first, as freed memory would hide its growth
         stored = fit_parquet(parquet, Path(folder))
+    timed = fit_exact(exact)
     sections = [
         _provenance(["--quick"] * options.quick + ["--rows", str(exact.rows)] * bool(options.rows)),
         overhead_section(exact, timed),
@@ -279,9 +282,8 @@ def main(arguments: Sequence[str]) -> None:
     ]
     report = "\n\n".join(sections) + "\n"
     print(report)
-    if options.output:
-        options.output.parent.mkdir(parents=True, exist_ok=True)
-        options.output.write_text(report, encoding="utf-8")
+    options.output.parent.mkdir(parents=True, exist_ok=True)
+    options.output.write_text(report, encoding="utf-8")
 
 
 if __name__ == "__main__":

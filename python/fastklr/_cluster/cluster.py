@@ -87,7 +87,8 @@ class Cluster:
                 self.traffic.recoveries += 1
         raise RuntimeError(
             f"The fit lost workers {_MAX_ATTEMPTS} times in a row without finishing a pass. Their "
-            "logs will say why; if they run out of memory, use smaller chunks."
+            "logs will say why; if they run out of memory, use smaller chunks, or set "
+            "n_components, with which no worker needs all the rows."
         )
 
     def run(self, jobs: dict[str, Job], *inputs: Future) -> dict[str, Any]:

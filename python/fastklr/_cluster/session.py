@@ -7,7 +7,7 @@ held here, and all of it can be made again: the client notices a loss and repair
 import threading
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from typing import Any, NamedTuple
 
 import psutil
@@ -15,6 +15,7 @@ from distributed import Status, Worker, get_worker
 from distributed.utils import sync
 
 from fastklr import _core
+from fastklr._allocator import reusing_memory
 from fastklr._resources import cache_bytes, thread_count
 
 _MEMORY_TARGET = 0.6  # of the limit; by default Dask spills from 0.7 and pauses from 0.8
@@ -54,9 +55,13 @@ class Session:
             raise StateLost
         return self.caches[key]
 
+    def drop_caches(self) -> None:
+        with reusing_memory():  # whose end gives the system their pages
+            self.caches = {}
+
     def start_over(self, setting: Any, cache_size: float | str) -> None:
         """Drop the caches, and budget for new ones."""
-        self.caches.clear()
+        self.drop_caches()
         self.setting = setting
         self.budget = cache_bytes(cache_size, rows=2**31)
         if cache_size == "auto":  # the nanny sets OMP_NUM_THREADS=1, whatever the worker's share
@@ -70,7 +75,7 @@ class Session:
         while not self.closed.wait(_WATCH_SECONDS):
             if worker.status == Status.paused:
                 with self.lock:
-                    self.caches.clear()
+                    self.drop_caches()
             if worker.status in (Status.closed, Status.failed) or _is_abandoned(fit, worker):
                 close_session(fit, worker)
 
@@ -96,7 +101,8 @@ def close_session(fit: str, dask_worker: Worker) -> None:
         _sessions[fit, dask_worker.id] = None
     if session is not None:
         session.closed.set()
-        session.caches, session.pieces, session.setting = {}, {}, None
+        session.pieces, session.setting = {}, None
+        session.drop_caches()
 
 
 class Outcome(NamedTuple):
@@ -119,8 +125,11 @@ def perform(
         session = _sessions[fit, worker.id]
     if session is None:
         return None
-    with suppress(StateLost), nullcontext() if live is None else session.lock:
+    with suppress(StateLost), ExitStack() as stack:
         if live is not None:
+            stack.enter_context(session.lock)
             session.caches = {key: cache for key, cache in session.caches.items() if key in live}
+            stack.enter_context(reusing_memory())
         return Outcome(job[0](session, *job[1:], *inputs), time.perf_counter() - start)
+    session.drop_caches()  # after a loss, the client starts them all again
     return None

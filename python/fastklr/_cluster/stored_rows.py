@@ -19,7 +19,7 @@ from fastklr._fitting.training_set import TrainingSet
 
 T = TypeVar("T")
 
-_TOLERATED_IMBALANCE = 1.1
+_TOLERATED_IMBALANCE = 1.03
 
 
 class Selection:
