@@ -30,6 +30,10 @@ nav:
       - Results: results/index.md
       - Architecture: architecture.md
 
+exclude_docs: |
+  *.py
+  __pycache__/
+
 not_in_nav: |
   /results/*.md
 
@@ -46,6 +50,7 @@ plugins:
         python:
           paths: [python] # the source is read and not imported, so nothing need be compiled
           options:
+            extensions: [docs/reference/numpydoc_types.py]
             docstring_style: numpy
             docstring_section_style: list
             inherited_members: true

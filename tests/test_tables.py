@@ -10,7 +10,7 @@ import pytest
 
 from fastklr._tables import reader
 from fastklr._tables.cells import number, proven_marks
-from tests.tables import QUICK, as_text, changed, customers, fail, succeed, with_column, write
+from tests.tables import QUICK, as_text, changed, customers, fail, run, succeed, with_column, write
 
 ROWS = customers()
 CLEAN = as_text(ROWS)
@@ -97,6 +97,7 @@ def with_cell(column, text):
         (with_cell(1, "about 12"), "line 6, column 'income': 'about 12' is not a plain"),
         (with_cell(1, "12 kg"), "line 6, column 'income'"),
         (with_cell(1, "inf"), "line 6, column 'income'"),
+        (with_cell(1, "10²"), "line 6, column 'income'"),
         (with_cell(1, "1e999"), "line 6, column 'income'"),
         (with_cell(1, "1_000"), "line 6, column 'income'"),
         (with_cell(1, "12,5"), "'12,5' is not a number with the decimal mark '.'"),
@@ -112,7 +113,7 @@ def with_cell(column, text):
         (f'{HEADER}\n70,"1,250",north,yes\n80,900,south,no\n70,1,south,no', "1250 or 1.25"),
         ("a;b;c;d\n" + "".join(f"{n};{n + 1}.250;1;{n % 2}\n" for n in range(9)), "--decimal"),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_faulty_file_is_refused_with_the_cause(content, cause, fit, reference, tmp_path):
     assert cause in fit(content, fails=True)
@@ -190,7 +191,7 @@ def test_formatted_numbers_are_read_exactly():
                 assert proven == {mark} or (not proven and decimals == 3 and 0.9 < abs(value) < 1e3)
 
 
-@pytest.mark.parametrize("unit", ["${}", "{} kg", "{}%", "{} €"])
+@pytest.mark.parametrize("unit", ["${}", "{} kg", "{}%", "{} €", "{} m²"])
 def test_column_with_one_unit_is_numeric(unit, fit):
     _, facts = fit(changed(ROWS, 0, lambda cell, _: unit.format(cell)))
     assert facts["columns"][0]["centre"] == pytest.approx(np.mean([float(r[0]) for r in ROWS[1:]]))
@@ -274,3 +275,26 @@ def test_unfit_targets_are_refused(fit):
     assert "no column to predict from" in fit(
         [["id", "y"]] + [[n, n % 2] for n in range(9)], fails=True
     )
+
+
+def test_mangled_tables_give_a_result_or_one_line(reference, tmp_path):
+    random = np.random.default_rng(0)
+    scraps = ['"', ",", ";", "\t", "\n", "\r", " ", "\0", "#", ".", "-", "e9", ":", "NA", "\ufeff"]
+    scraps += ["\n\n", ",,,", "sep=;\n", "Total", "1e400", "²", "٣", "$", "%", "churn", ""]
+    for _ in range(150):
+        text = "".join(CLEAN.splitlines(keepends=True)[random.integers(2) : random.integers(2, 14)])
+        for _ in range(random.integers(1, 5)):
+            at, scrap = random.integers(len(text) + 1), scraps[random.integers(len(scraps))]
+            if random.random() < 0.2:
+                text = text.replace(text[at : at + 1] or ",", scrap)
+            else:
+                text = text[:at] + scrap + text[at + random.integers(4) :]
+        data = write(tmp_path / "data.csv", text)
+        for arguments in (
+            ("fit", data, "-o", tmp_path / "model", *QUICK),
+            ("predict", tmp_path / "model", data),
+            ("evaluate", reference[1], data),
+        ):
+            result = run(*arguments)
+            assert "fault of fastklr" not in result.err, text
+            assert result.status == 0 or result.err.count("\n") == 1, text

@@ -21,7 +21,7 @@ from fastklr._resources import thread_count
 from fastklr._tables.cells import quoted
 
 _FORMULA_START = re.compile(r"\s*[-+=@＝＋－＠]|[\t\r]")
-_HARMLESS = re.compile(r" *([-+]\d*[.,]?\d+([eE][-+]?\d+)?%?|[-+]+) *")
+_HARMLESS = re.compile(r" *([-+](\d++[.,]?|[.,]\d)\d*+([eE][-+]?\d+)?%?|[-+]+) *")
 
 
 def run(options: argparse.Namespace) -> None:

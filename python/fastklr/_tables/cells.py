@@ -23,7 +23,7 @@ _NUMBERS = {
         rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY}?) ?(?P<late_sign>-?)"
         rf"(?P<digits>(?=[{mark}]?\d)(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+|\d*)"
         rf"(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?)"
-        rf" ?(?P<after>{_CURRENCY}|%|°?[^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?|°|)"
+        rf" ?(?P<after>{_CURRENCY}|%|°?[^\W\d_]{{1,8}}(?:/[^\W\d_]{{1,3}})?(?:\^\d)?|°|)"
     )
     for mark, group in (".,", ",.")
 }
@@ -40,6 +40,7 @@ _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _ODD_NUMBER = re.compile(
     r"(?i:inf(inity)?)|\d+(,\d{2,3})+(\.\d+)?|\D{0,12}(\d+[.,]\d+)\D{0,20}|[A-Z]{3} -?[\d.,]+"
 )
+_SIGNS = {ord("−"): "-"} | {ord(sign): f"^{n}" for n, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}  # 10² ≠ 102
 _DECORATION = " ()<>=≤≥~≈*+-'\"!?"
 
 
@@ -54,7 +55,9 @@ def clean(cell: str) -> str:
 
 
 def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    if cell.isascii():
+        return cell.strip()
+    return unicodedata.normalize("NFKC", cell.translate(_SIGNS)).strip()
 
 
 def is_missing(cell: str) -> bool:
