@@ -264,7 +264,9 @@ def main(arguments: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cluster", description=__doc__)
     parser.add_argument("--quick", action="store_true", help="small cases, to check that it runs")
     parser.add_argument("--rows", type=int, help="rows of the exact fit")
-    parser.add_argument("--output", type=Path, default=Path("benchmark-results/cluster.md"), help="the report")
+    parser.add_argument(
+        "--output", type=Path, default=Path("benchmark-results/cluster.md"), help="the report"
+    )
     options = parser.parse_args(arguments)
     if options.rows is not None and options.rows < 100:
         parser.error("--rows must be at least 100")

@@ -21,7 +21,7 @@ from tests.cluster_helpers import (
     holdings,
     local_client,
 )
-from tests.helpers import assert_same_bits, blobs
+from tests.helpers import assert_klr_optimal, assert_same_bits, blobs
 
 both_models = pytest.mark.parametrize("components", [None, 30], ids=["exact", "nystrom"])
 
@@ -37,6 +37,17 @@ def test_parquet_larger_than_the_workers_memory(tmp_path):
     assert result.client_growth < result.data_bytes / 4
     assert result.model.converged_
     assert result.model.traffic_["recoveries"] == 0
+
+
+@both_models
+def test_threaded_workers_far_stronger_than_the_client(components):
+    """The solver then plans for the cluster, and takes other steps to the optimum."""
+    X, y = blobs(1500, classes=3)
+    options = {"processes": False, "protocol": "tcp", "threads_per_worker": 3, "memory_limit": 0}
+    with local_client(**options) as client:
+        model = ClusterKLR(C=100, n_components=components, n_jobs=1).fit(chunked(X, 700), y)
+        assert_workers_become_free(client)
+    assert_klr_optimal(model, X, y)
 
 
 class TestOnOneCluster:

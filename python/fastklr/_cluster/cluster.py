@@ -9,18 +9,16 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 import dask
 from dask.sizeof import sizeof
 from distributed import Client, Future, get_client, get_worker, worker_client
 
-from fastklr._cluster.session import StateLost, close_session, perform
+from fastklr._cluster.session import Job, StateLost, close_session, perform
 
 T = TypeVar("T")
-Job: TypeAlias = tuple[Any, ...]
-"""A function of a worker's session, and its other arguments."""
 
 _POLL_SECONDS = 0.05
 _ROLL_CALL_SECONDS = 0.5

@@ -4,18 +4,19 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers
-from fastklr._cluster.cluster import CacheHandle, Cluster, Job, large_arguments
-from fastklr._cluster.session import Session, StateLost
+from fastklr._cluster.cluster import CacheHandle, Cluster, large_arguments
+from fastklr._cluster.session import Job, Session, StateLost
 from fastklr._fitting.kernel_setup import TrainingKernel, kernel_operator
 from fastklr._fitting.limits import Limits
 from fastklr._models.kernels import Kernel
 
+T = TypeVar("T")
 Share: TypeAlias = tuple[float, float]
 Ranges: TypeAlias = list[tuple[int, int]]
 Product: TypeAlias = tuple[Integers, Integers, Floats]
@@ -41,7 +42,7 @@ class ExactSource:
         # They are all sent, repeats too, so that the workers centre them exactly as we do.
         with large_arguments():
             rows = partial(tuple, [problem.X, problem.training.rows])
-            self._rows = cluster.client.submit(rows, key=f"fastklr-rows-{cluster.fit[-32:]}")
+            self._rows = cluster.client.submit(rows, key=cluster.fit.replace("fit", "rows"))
 
     def watch(self, check: Callable[[], None]) -> None:
         self.cluster.check = check
@@ -71,7 +72,7 @@ class ExactSource:
         parts = self.attempt(lambda: self.cluster.run({a: job(s) for a, s in self.shares.items()}))
         return np.asarray(sum(parts.values()))
 
-    def attempt(self, work: Callable[[], Any]) -> Any:
+    def attempt(self, work: Callable[[], T]) -> T:
         return self.cluster.attempt(self._arrange, work)
 
     def _arrange(self) -> None:
@@ -100,10 +101,10 @@ class Gram(CacheHandle):
         self._active, self._is_activated, self._footprints = rows or [], False, {}
 
     def multiply_whole(self, vectors: Floats) -> Floats:
-        return np.asarray(self._source.attempt(lambda: self._multiply(vectors, active=False)))
+        return self._source.attempt(lambda: self._multiply(vectors, active=False))
 
     def multiply_active(self, values: Floats) -> Floats:
-        return np.asarray(self._source.attempt(lambda: self._multiply(values, active=True)))
+        return self._source.attempt(lambda: self._multiply(values, active=True))
 
     def multiply_into(self, rows: list[Integers], vectors: Floats) -> Floats:
         points, lines = self._points, vectors.reshape(self._outputs, 1, -1)
@@ -158,9 +159,12 @@ def _add(picked: Floats, ranges: Ranges, out: Floats) -> None:
 def _set_up(
     session: Session, kernel: Kernel, may_centre: bool, cache_size: float | str, data: Any
 ) -> int:
+    X, rows = data
     threads = 1 if callable(kernel.function) else session.threads
     setting = session.setting or (
-        kernel_operator(*data, kernel, session.run(threads), may_centre=may_centre, resident=True),
+        kernel_operator(
+            X, rows, kernel, session.run(threads), may_centre=may_centre, resident=True
+        ),
         threads,
     )
     session.start_over(setting, cache_size)

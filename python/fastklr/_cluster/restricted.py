@@ -10,8 +10,9 @@ from fastklr import _core
 from fastklr._arrays import Floats, Integers, core_matrix
 from fastklr._cluster import pieces
 from fastklr._cluster.chunks import stack_rows
-from fastklr._cluster.cluster import CacheHandle, Job
+from fastklr._cluster.cluster import CacheHandle
 from fastklr._cluster.pieces import PieceName
+from fastklr._cluster.session import Job
 from fastklr._cluster.stored_rows import StoredRows
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, resolve_kernel
 from fastklr._fitting.training_set import TrainingSet

@@ -6,9 +6,8 @@ held here, and all of it can be made again: the client notices a loss and repair
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import psutil
 from distributed import Status, Worker, get_worker
@@ -17,6 +16,9 @@ from distributed.utils import sync
 from fastklr import _core
 from fastklr._allocator import reusing_memory
 from fastklr._resources import cache_bytes, thread_count
+
+Job: TypeAlias = tuple[Any, ...]
+"""A function of a worker's session, and its other arguments."""
 
 _MEMORY_TARGET = 0.6  # of the limit; by default Dask spills from 0.7 and pauses from 0.8
 _WATCH_SECONDS = 2.0
@@ -110,9 +112,7 @@ class Outcome(NamedTuple):
     seconds: float
 
 
-def perform(
-    fit: str, live: frozenset[int] | None, job: tuple[Callable[..., Any], ...], *inputs: Any
-) -> Outcome | None:
+def perform(fit: str, live: frozenset[int] | None, job: Job, *inputs: Any) -> Outcome | None:
     """The body of every task: call job[0](session, *job[1:], *inputs). None reports a loss.
 
     The caches that are not `live` are dropped first. A job that uses no cache passes None, and may

@@ -11,9 +11,9 @@ import numpy as np
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._cluster import pieces
 from fastklr._cluster.chunks import Chunks, stack_rows
-from fastklr._cluster.cluster import Cluster, Job, large_arguments
+from fastklr._cluster.cluster import Cluster, large_arguments
 from fastklr._cluster.pieces import PieceName, Survey
-from fastklr._cluster.session import Session, StateLost, perform
+from fastklr._cluster.session import Job, Session, StateLost, perform
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 
@@ -140,17 +140,11 @@ class StoredRows:
         self, wanted: dict[int, set[int] | None], extras: Iterable[Any] = ()
     ) -> tuple[list[Survey], list[Any]]:
         """Compute chunks, which go straight into pieces, and in the same graph the `extras`."""
-        tasks = [
-            dask.delayed(partial(perform, self.cluster.fit, None, (pieces.store_chunk, *item)))(
-                self._blocks[item[0]],
-                dask_key_name=(
-                    f"fastklr-store-{self.cluster.fit[-32:]}",
-                    self.cluster.epoch,
-                    item[0],
-                ),
-            )
-            for item in wanted.items()
-        ]
+        fit, tasks = self.cluster.fit, []
+        for number, kept in wanted.items():
+            store = dask.delayed(partial(perform, fit, None, (pieces.store_chunk, number, kept)))
+            key = (fit.replace("fit", "store"), self.cluster.epoch, number)
+            tasks.append(store(self._blocks[number], dask_key_name=key))
         with large_arguments():
             futures = self.cluster.client.compute([*tasks, *extras])
         results = self.cluster.gather(futures)
