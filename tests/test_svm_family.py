@@ -77,6 +77,7 @@ def assert_optimal(model, X, y, weights=None):
 @parametrize_with_checks(
     [NuSVC(nu=0.35), NuSVC(nu=0.35, probability=True), SVR(), NuSVR(), OneClassSVM()]
 )
+@pytest.mark.filterwarnings("ignore:.*reached max_iter")  # which a check sets
 def test_estimator_checks(estimator, check):
     check(estimator)
 

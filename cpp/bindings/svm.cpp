@@ -8,6 +8,10 @@
 namespace fastklr::bindings {
 namespace {
 
+SmoOptions options_of(double tolerance, size_t max_steps, const Run& run) {
+  return {.tolerance = tolerance, .max_steps = max_steps, .deadline = run.max_seconds};
+}
+
 SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
                  const Array<double>& class_weights, const Array<double>& weights, double penalty,
                  const Array<std::uint64_t>& fold_keys, const Array<double>& start,
@@ -30,8 +34,8 @@ SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
   require(problem.fold_keys.empty() || problem.fold_keys.size() == rows, "fold keys");
   require(problem.start.empty() || problem.start.size() == (sizes.size() - 1) * rows, "start");
   return run_released(run, [&](ThreadPool& pool) {
-    return fit_one_vs_one(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps},
-                          cache_bytes, pool);
+    return fit_one_vs_one(kernel, problem, options_of(tolerance, max_steps, run), cache_bytes,
+                          pool);
   });
 }
 
@@ -44,8 +48,7 @@ SingleFunction fit_regression(const KernelOperator& kernel, const Array<double>&
   require(rows > 0 && problem.values.size() == rows && problem.costs.size() == rows, "values");
   require(problem.start.empty() || problem.start.size() == rows, "start");
   return run_released(run, [&](ThreadPool& pool) {
-    return fit_svr(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps}, cache_bytes,
-                   pool);
+    return fit_svr(kernel, problem, options_of(tolerance, max_steps, run), cache_bytes, pool);
   });
 }
 
@@ -56,8 +59,7 @@ SingleFunction fit_boundary(const KernelOperator& kernel, const Array<double>& w
   require(kernel.size() > 0 && problem.weights.size() == kernel.size(), "weights");
   require(problem.start.empty() || problem.start.size() == kernel.size(), "start");
   return run_released(run, [&](ThreadPool& pool) {
-    return fit_one_class(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps},
-                         cache_bytes, pool);
+    return fit_one_class(kernel, problem, options_of(tolerance, max_steps, run), cache_bytes, pool);
   });
 }
 
@@ -117,6 +119,11 @@ void bind_svm(py::module_& module) {
       .def_property_readonly("steps", array_of(&SvcModel::steps))
       .def_property_readonly("stop",
                              [](const SvcModel& model) { return std::ranges::max(model.stops); })
+      .def_property_readonly(
+          "violations",
+          [](const SvcModel& model) {
+            return to_array(*std::ranges::max_element(model.violations, {}, &Vector::size));
+          })
       .def_property_readonly("sigmoids", [](const SvcModel& model) {
         Vector values;
         for (const Sigmoid& sigmoid : model.sigmoids)
@@ -127,6 +134,7 @@ void bind_svm(py::module_& module) {
   py::class_<SingleFunction>(module, "SingleFunction")
       .def_property_readonly("coefficients", array_of(&SingleFunction::coefficients))
       .def_property_readonly("scores", array_of(&SingleFunction::scores))
+      .def_property_readonly("violations", array_of(&SingleFunction::violations))
       .def_readonly("intercept", &SingleFunction::intercept)
       .def_readonly("objective", &SingleFunction::objective)
       .def_readonly("steps", &SingleFunction::steps)

@@ -18,6 +18,50 @@ constexpr double kLargestCancellingNorm = 1e12;
 
 constexpr size_t kSlabBytes = size_t{8} << 20U;  // columns packed at a time: a part of L3
 
+constexpr size_t kRowsPerProductTask = 256;
+constexpr size_t kMostPartialSums = 8;
+
+/// Σ weight · row over packed rows: the frequent features by slot, then the rare ones by number.
+class FeatureWeights {
+ public:
+  FeatureWeights(const Layout& layout, size_t features)
+      : listed_(layout.sparse),
+        width_(layout.width()),
+        values_(width_ + (layout.has_rare ? features : 0)) {}
+
+  template <class T>
+  void add(double weight, const PackedRow<T>& row) {
+    double* values = values_.data();
+    if (listed_) {
+      for (size_t k = 0; k < row.frequent; ++k) values[row.slots()[k]] += weight * row.values[k];
+    } else {
+      for (size_t k = 0; k < row.frequent; ++k) values[k] += weight * row.values[k];
+    }
+    for (size_t k = 0; k < row.rare; ++k)
+      values[width_ + row.indices[k]] += weight * row.rare_values()[k];
+  }
+
+  void add(const FeatureWeights& other) { add_scaled(1, other.values_, values_); }
+
+  template <class T>
+  double times(const PackedRow<T>& row) const {
+    const double* values = values_.data();
+    const double frequent =
+        listed_ ? sum_terms(row.frequent,
+                            [&](size_t k) { return values[row.slots()[k]] * row.values[k]; })
+                : sum_terms(row.frequent, [&](size_t k) { return values[k] * row.values[k]; });
+    if (row.rare == 0) return frequent;
+    return frequent + sum_terms(row.rare, [&](size_t k) {
+             return values[width_ + row.indices[k]] * row.rare_values()[k];
+           });
+  }
+
+ private:
+  bool listed_;
+  size_t width_;
+  Vector values_;
+};
+
 [[noreturn]] void throw_too_large() {
   throw std::invalid_argument(
       "The kernel overflows, or loses all its digits, in float64: the values of X are too large "
@@ -109,6 +153,56 @@ FeatureKernel::Selection<T> FeatureKernel::select(Indices positions, ThreadPool&
     if (!resident_.rows().empty()) return {{}, gather(resident_.rows(), positions)};
   }
   return {PackedRows<T>(matrix_, gather(rows_, positions), engine_.packing(), pool), {}};
+}
+
+double FeatureKernel::factored_cost(size_t rows, size_t columns) const {
+  const Layout& layout = engine_.packing().layout;
+  if (engine_.function().type != KernelType::linear ||
+      matrix_.columns() > matrix_.stored() + (1U << 16U))
+    return HUGE_VAL;
+  const double stored = real(matrix_.stored()) / real(matrix_.rows());
+  const double row_cost = 5 + (layout.is_plain() ? 0.2 * real(layout.width()) : 0.5 * stored);
+  return real(rows + columns) * row_cost + 0.2 * real(matrix_.columns());
+}
+
+double FeatureKernel::product_cost(size_t rows, size_t columns) const {
+  return std::min(factored_cost(rows, columns), KernelOperator::product_cost(rows, columns));
+}
+
+template <class T>
+Vector FeatureKernel::factored_product(Indices rows, Indices columns, Values weights,
+                                       ThreadPool& pool) const {
+  const double row_cost = factored_cost(1, 0) - factored_cost(0, 0);
+  const size_t parts = std::clamp<size_t>(
+      static_cast<size_t>(real(columns.size()) * row_cost / (1e5 + 4 * real(matrix_.columns()))), 1,
+      kMostPartialSums);
+  std::vector<FeatureWeights> sums(parts,
+                                   FeatureWeights(engine_.packing().layout, matrix_.columns()));
+  pool.run(parts, real(columns.size()) * row_cost, [&](size_t part) {
+    for (size_t first = part * kRowsPerProductTask; first < columns.size();
+         first += parts * kRowsPerProductTask) {
+      pool.monitor().check();
+      const size_t count = std::min(kRowsPerProductTask, columns.size() - first);
+      const Selection<T> batch = select<T>(columns.subspan(first, count), pool);
+      for (size_t j = 0; j < count; ++j) sums[part].add(weights[first + j], batch.rows()[j]);
+    }
+  });
+  for (size_t part = 1; part < parts; ++part) sums[0].add(sums[part]);
+  Vector out(rows.size());
+  pool.run_ranges(rows.size(), kRowsPerProductTask, row_cost, [&](size_t begin, size_t end) {
+    const Selection<T> batch = select<T>(rows.subspan(begin, end - begin), pool);
+    for (const PackedRow<T>& row : batch.rows()) out[begin++] = sums[0].times(row);
+  });
+  return out;
+}
+
+Vector FeatureKernel::product(Indices rows, Indices columns, Values weights, bool float64,
+                              ThreadPool& pool) const {
+  if (factored_cost(rows.size(), columns.size()) >=
+      KernelOperator::product_cost(rows.size(), columns.size()))
+    return KernelOperator::product(rows, columns, weights, float64, pool);
+  return float64 ? factored_product<double>(rows, columns, weights, pool)
+                 : factored_product<float>(rows, columns, weights, pool);
 }
 
 template <class T>

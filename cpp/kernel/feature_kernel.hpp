@@ -23,6 +23,11 @@ class FeatureKernel final : public KernelOperator {
   double entry_cost() const override { return engine_.entry_cost(); }
   bool allows_float32() const override { return allows_float32_; }
   double rounding_scale(size_t i) const override;
+
+  /// A linear kernel's product is X(Xᵀβ), which costs the non-zeros of its rows and columns.
+  double product_cost(size_t rows, size_t columns) const override;
+  Vector product(Indices rows, Indices columns, Values weights, bool float64,
+                 ThreadPool& pool) const override;
   std::unique_ptr<KernelOperator> restricted(Indices rows, ThreadPool& pool) const override;
 
   void sweep(Indices rows, Indices columns, TileConsumer<float> consume,
@@ -47,6 +52,12 @@ class FeatureKernel final : public KernelOperator {
 
   template <class T>
   void sweep_as(Indices rows, Indices columns, TileConsumer<T> consume, ThreadPool& pool) const;
+
+  /// Infinite unless the kernel is linear, and a weight per feature is small beside the data.
+  double factored_cost(size_t rows, size_t columns) const;
+
+  template <class T>
+  Vector factored_product(Indices rows, Indices columns, Values weights, ThreadPool& pool) const;
 
   template <class T>
   double measure_norms(ThreadPool& pool);

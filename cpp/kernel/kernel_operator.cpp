@@ -30,6 +30,12 @@ void fill_block(const KernelOperator& kernel, Indices rows, Indices columns, T* 
   kernel.sweep(rows, columns, consume, pool);
 }
 
+Vector KernelOperator::product(Indices rows, Indices columns, Values weights, bool float64,
+                               ThreadPool& pool) const {
+  return float64 ? multiply<double>(*this, rows, columns, weights, 1, pool)
+                 : multiply<float>(*this, rows, columns, weights, 1, pool);
+}
+
 template Vector multiply<float>(const KernelOperator&, Indices, Indices, Values, size_t,
                                 ThreadPool&);
 template Vector multiply<double>(const KernelOperator&, Indices, Indices, Values, size_t,

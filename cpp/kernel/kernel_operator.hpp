@@ -47,6 +47,15 @@ class KernelOperator {
   /// nothing to the other rows. It must not outlive this one.
   virtual std::unique_ptr<KernelOperator> restricted(Indices rows, ThreadPool& pool) const = 0;
 
+  /// Nanoseconds on one core for a `product` of this shape, in float32.
+  virtual double product_cost(size_t rows, size_t columns) const {
+    return real(rows) * real(columns) * entry_cost();
+  }
+
+  /// K(rows, columns) · weights, by tiles unless the kernel knows a shorter way.
+  virtual Vector product(Indices rows, Indices columns, Values weights, bool float64,
+                         ThreadPool& pool) const;
+
   /// Hands K(rows, columns) to `consume`, tile by tile. Tiles that share rows arrive one at a
   /// time, from left to right; others may arrive at once. The cheap shape has few columns.
   virtual void sweep(Indices rows, Indices columns, TileConsumer<float> consume,

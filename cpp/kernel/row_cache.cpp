@@ -40,9 +40,17 @@ RowCache::RowCache(const KernelOperator& kernel, std::vector<Index> points, size
     : kernel_(kernel),
       points_(std::move(points)),
       budget_bytes_(budget_bytes),
-      keeps_rows_(entries_are_dear() || points_.size() < kSmallProblem) {}
+      // A large problem with a short cut has too few rounds to repay its rows.
+      dear_(kernel.entry_cost() >= kDearEntryCost &&
+            (points_.size() < 2 * kSmallProblem ||
+             kernel.product_cost(points_.size(), kBatch) >
+                 real(points_.size() * kBatch) * kernel.entry_cost() / 2)),
+      keeps_rows_(dear_ || points_.size() < kSmallProblem) {}
 
-bool RowCache::entries_are_dear() const { return kernel_.entry_cost() >= kDearEntryCost; }
+double RowCache::product_cost(size_t targets, size_t sources) const {
+  const double computed = kernel_.product_cost(targets, sources);
+  return keeps_rows_ ? std::min(computed, real(targets) * real(sources) * kReadCost) : computed;
+}
 
 void RowCache::use_value_size(size_t bytes) {
   // An odd number of cache lines keeps the rows from sharing cache sets.
@@ -104,7 +112,7 @@ void RowCache::compute_rows(Indices sources, Indices targets, std::span<T* const
 }
 
 template <class T>
-void RowCache::keep_all(ThreadPool& pool) {
+void RowCache::keep_all_as(ThreadPool& pool) {
   use_value_size(sizeof(T));
   const size_t size = points_.size();
   if (capacity_ < size) return;
@@ -128,11 +136,20 @@ void RowCache::keep_all(ThreadPool& pool) {
   for (T* line : rows) std::fill(line + size, line + simd::padded(size), T{0});
 }
 
+void RowCache::keep_all(bool float64, ThreadPool& pool) {
+  if (float64) {
+    keep_all_as<double>(pool);
+  } else {
+    keep_all_as<float>(pool);
+  }
+}
+
 template <class T>
 Vector RowCache::multiply(Indices targets, Indices sources, Values weights, ThreadPool& pool) {
-  if (!keeps_rows_) {
-    return fastklr::multiply<T>(kernel_, gather(points_, targets), gather(points_, sources),
-                                weights, 1, pool);
+  const double reading = real(targets.size()) * real(sources.size()) * kReadCost;
+  if (!keeps_rows_ || kernel_.product_cost(targets.size(), sources.size()) < reading / 2) {
+    return kernel_.product(gather(points_, targets), gather(points_, sources), weights,
+                           std::is_same_v<T, double>, pool);
   }
   use_value_size(sizeof(T));
   ++clock_;
@@ -240,8 +257,6 @@ void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool)
 
 template Vector RowCache::multiply<float>(Indices, Indices, Values, ThreadPool&);
 template Vector RowCache::multiply<double>(Indices, Indices, Values, ThreadPool&);
-template void RowCache::keep_all<float>(ThreadPool&);
-template void RowCache::keep_all<double>(ThreadPool&);
 template void RowCache::fill_square(Indices, float*, size_t, ThreadPool&);
 template void RowCache::fill_square(Indices, double*, size_t, ThreadPool&);
 

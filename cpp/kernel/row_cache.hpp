@@ -19,12 +19,14 @@ class RowCache {
 
   const KernelOperator& kernel() const { return kernel_; }
   Indices points() const { return points_; }
+  size_t budget() const { return budget_bytes_; }
 
-  /// Whether entries cost several times more to compute than to read.
-  bool entries_are_dear() const;
+  /// Whether products cost several times more to compute than to read from kept rows.
+  bool entries_are_dear() const { return dear_; }
 
-  /// Nanoseconds to use an entry, once the cache is warm.
-  double entry_cost() const { return keeps_rows_ ? 0.2 : kernel_.entry_cost(); }
+  /// Nanoseconds to use an entry, and for a product, once the cache is warm.
+  double entry_cost() const { return keeps_rows_ ? kReadCost : kernel_.entry_cost(); }
+  double product_cost(size_t targets, size_t sources) const;
 
   /// K(targets, sources) · weights, with tiles of type T. A change of T empties the cache.
   template <class T>
@@ -33,8 +35,10 @@ class RowCache {
   double share_kept() const { return real(slots_.size()) / real(points_.size()); }
 
   /// Computes and keeps all rows, if they fit. By symmetry that costs as much as half of them.
-  template <class T>
-  void keep_all(ThreadPool& pool);
+  void keep_all(bool float64, ThreadPool& pool);
+  double cost_of_all_rows() const {
+    return square(real(points_.size())) * kernel_.entry_cost() / 2;
+  }
 
   /// Writes K(set, set) to a padded row-major matrix.
   template <class T>
@@ -42,6 +46,7 @@ class RowCache {
 
  private:
   static constexpr Index kAbsent = ~Index{0};
+  static constexpr double kReadCost = 0.2;
 
   struct Slot {
     Index point;
@@ -58,6 +63,9 @@ class RowCache {
   T* row(Index point);
 
   template <class T>
+  void keep_all_as(ThreadPool& pool);
+
+  template <class T>
   void compute_rows(Indices sources, Indices targets, std::span<T* const> out, ThreadPool& pool);
 
   template <class T>
@@ -67,6 +75,7 @@ class RowCache {
   const KernelOperator& kernel_;
   std::vector<Index> points_;
   size_t budget_bytes_;
+  bool dear_;
   bool keeps_rows_;
 
   size_t row_bytes_ = 0;

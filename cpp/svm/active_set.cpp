@@ -20,6 +20,8 @@ ActiveSet::ActiveSet(RowCache& cache, const DualProblem& problem, DualState& sta
       active_points_(share_points(active_)),
       freedom_(problem.size()) {
   for (const Index variable : active_) update_freedom(variable);
+  support_count_ =
+      active_.size() - static_cast<size_t>(std::ranges::count(state.coefficients, 0.0));
 }
 
 void ActiveSet::update_freedom(Index variable) {
@@ -123,16 +125,16 @@ size_t ActiveSet::assign(Indices variables, Values coefficients) {
     moved.push_back(variables[i]);
     changes.push_back(coefficients[i] - before);
     update_freedom(variables[i]);
+    support_count_ += before == 0 ? 1 : 0;
+    support_count_ -= coefficients[i] == 0 ? 1 : 0;
   }
+  moves_ += moved.size();
   subtract_product(active_, active_points_, moved, changes);
   return moved.size();
 }
 
 void ActiveSet::shrink(const ByGroup<double>& levels, double reach, double review_below) {
-  const auto settled = [&](Index v) {
-    const double level = levels[problem_.group_of(v)];
-    return std::max(rise_urge(v) - level, fall_urge(v) + level) < -reach;
-  };
+  const auto settled = [&](Index v) { return freedom_[v] != kFree && excess(v, levels) < -reach; };
   const std::vector<Index> sample = gather(active_, spaced_indices(active_.size(), 128));
   if (static_cast<double>(std::ranges::count_if(sample, settled)) <
       kShareWorthShrinking * real(sample.size()))
@@ -162,13 +164,24 @@ void ActiveSet::set_aside(FunctionRef<bool(Index)> dropped, double review_below)
   aside.resize(count);
   active_.resize(kept);
   active_points_ = share_points(active_);
-  layers_.push_back({std::move(aside), gather(state_.coefficients, active_), review_below});
+  layers_.push_back({std::move(aside), gather(state_.coefficients, active_), review_below, moves_});
 }
 
 double ActiveSet::review_below() const {
   double highest = 0;
   for (const Layer& layer : layers_) highest = std::max(highest, layer.review_below);
   return highest;
+}
+
+double ActiveSet::restoring_cost() const {
+  const size_t variables_per_point = problem_.size() / cache_.points().size();
+  double cost = 0;
+  for (const Layer& layer : layers_) {
+    const size_t moved =
+        std::min({moves_ - layer.moves, layer.kept_coefficients.size(), support_count_});
+    cost += cache_.product_cost(layer.dropped.size() / variables_per_point, moved);
+  }
+  return state_.float64 ? 2 * cost : cost;
 }
 
 void ActiveSet::restore_layer() {
@@ -202,8 +215,8 @@ void ActiveSet::forget_layers() {
 Vector ActiveSet::recompute(Indices variables) {
   const auto [support, weights] = sum_by_point(index_range(problem_.size()), state_.coefficients);
   const SharedPoints rows = share_points(variables);
-  const Vector product = multiply<double>(cache_.kernel(), gather(cache_.points(), rows.points),
-                                          gather(cache_.points(), support), weights, 1, pool_);
+  const Vector product = cache_.kernel().product(
+      gather(cache_.points(), rows.points), gather(cache_.points(), support), weights, true, pool_);
   Vector corrections(variables.size());
   for (size_t i = 0; i < variables.size(); ++i) {
     const double exact = problem_.target[variables[i]] - product[rows.place(i)];

@@ -50,6 +50,7 @@ class ActiveSet {
   bool is_shrunk() const { return !layers_.empty(); }
   size_t depth() const { return layers_.size(); }
   size_t free_count() const { return free_count_; }
+  size_t support_count() const { return support_count_; }
   std::uint8_t freedom(Index variable) const { return freedom_[variable]; }
   const DualProblem& problem() const { return problem_; }
   const DualState& state() const { return state_; }
@@ -58,6 +59,12 @@ class ActiveSet {
   /// The gradient if the variable can rise, else -∞; and its negative if it can fall, else -∞.
   double rise_urge(Index v) const { return state_.gradient[v] + kPenalty[freedom_[v] & kRises]; }
   double fall_urge(Index v) const { return kPenalty[freedom_[v] >> 1U] - state_.gradient[v]; }
+
+  /// By how much the variable's gradient is on the wrong side of its group's level.
+  double excess(Index v, const ByGroup<double>& levels) const {
+    const double level = levels[problem_.group_of(v)];
+    return std::max(rise_urge(v) - level, fall_urge(v) + level);
+  }
 
   Extremes extremes() const { return extremes(active_); }
   Extremes extremes(Indices variables) const;
@@ -78,6 +85,9 @@ class ActiveSet {
   /// The violation at which the layers set aside on a guess should be looked at again.
   double review_below() const;
 
+  /// Nanoseconds on one core that `restore_all` may take.
+  double restoring_cost() const;
+
   void restore_layer();
   void restore_all();
 
@@ -94,6 +104,7 @@ class ActiveSet {
     std::vector<Index> dropped;
     Vector kept_coefficients;  ///< of the variables that stayed, at the time
     double review_below;
+    size_t moves;  ///< made before it
   };
 
   /// The points of some variables, each once, so that a point's two variables share a kernel row.
@@ -122,6 +133,8 @@ class ActiveSet {
   std::vector<std::uint8_t> freedom_;
   std::vector<Layer> layers_;
   size_t free_count_ = 0;
+  size_t support_count_ = 0;
+  size_t moves_ = 0;
 };
 
 }  // namespace fastklr

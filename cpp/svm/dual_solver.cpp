@@ -21,6 +21,7 @@ constexpr size_t kWholeProblem = 256;  // up to this, all active variables make 
 constexpr size_t kFewestNewcomers = 96;
 constexpr size_t kMostNewcomers = 256;
 constexpr size_t kRecentFree = 256;
+constexpr size_t kManyRecentFree = 768;  // once small rounds crawl
 constexpr size_t kMostFree = 2048;
 
 // The start on subsamples; violations are in units of the first one, which for a classifier is 2.
@@ -59,7 +60,9 @@ class DualSolver {
     active_.restore_all();
     const auto [first, second] = active_.levels();
     const double objective = objective_at(problem_, state_);
-    return {std::move(state_), (first + second) / 2, (second - first) / 2, objective, steps_, stop};
+    return {
+        std::move(state_),     (first + second) / 2, (second - first) / 2, objective, steps_, stop,
+        std::move(violations_)};
   }
 
  private:
@@ -70,11 +73,13 @@ class DualSolver {
     for (int float64_checks = 0;;) {
       const Stop stop = descend(share);
       if (stop != Stop::converged || !options_.certify) return stop;
+      if (!has_time_for(float64_cost(active_.free_count()))) return Stop::time_limit;
       const double violation = certifier_.violation(tolerance_);
       if (float64_noise() > tolerance_) return Stop::precision_limit;
       if (violation <= tolerance_) return Stop::converged;
       if (state_.float64 && ++float64_checks == 5) return Stop::precision_limit;
-      if (violation > std::min(last_violation * 0.7, 0.1 * unit_)) switch_to_float64();
+      if (violation > std::min(last_violation * 0.7, 0.1 * unit_) && !switch_to_float64())
+        return Stop::time_limit;
       last_violation = violation;
       share = 0.5;
       stall_.restart();
@@ -96,22 +101,25 @@ class DualSolver {
 
   /// Runs rounds until the running gradient of all variables meets a share of the tolerance.
   Stop descend(double share) {
-    while (true) {
+    for (bool spread = true;;) {
       pool_.monitor().check();
       const bool pivoting = stall_.wants_pivoting(std::min(active_.free_count(), kMostFree),
                                                   rank_.value_or(kMostFree));
-      if (pivoting || 1e-7 * rounding_scale() > kLargestFloat32Noise * unit_) switch_to_float64();
+      const bool noisy = 1e-7 * rounding_scale() > kLargestFloat32Noise * unit_;
+      if ((pivoting || noisy) && !switch_to_float64()) return Stop::time_limit;
 
-      const Extremes range = select(pivoting);
+      const Extremes range = select(pivoting, spread);
       if (options_.tolerance_follows_margin) follow_margin(range);
       const double goal = std::max(reachable(share * tolerance_), active_.review_below());
+      spread = range.violation() > goal || selector_.saw_all();
+      if (!spread) continue;
       if (!(range.violation() > goal)) {
         if (!active_.is_shrunk()) return Stop::converged;
         restore();
         continue;
       }
       if (steps_ >= options_.max_steps) return Stop::iteration_limit;
-      if (pool_.monitor().out_of_time()) return Stop::time_limit;
+      if (!has_time_for(0)) return Stop::time_limit;
       if (stall_.is_hopeless(problem_.size())) return Stop::precision_limit;
       report_progress(range.violation());
 
@@ -119,8 +127,8 @@ class DualSolver {
       const size_t moved = run_round(range, goal, pivoting);
       if (moved == 0 && steps_ < options_.max_steps && !pool_.monitor().out_of_time()) {
         if (state_.float64) return Stop::precision_limit;
-        switch_to_float64();
-      } else if (active_.variables().size() > kWholeProblem) {
+        if (!switch_to_float64()) return Stop::time_limit;
+      } else if (active_.variables().size() > kWholeProblem && selector_.saw_all()) {
         active_.shrink(range.middles(), range.violation() / 2, 0);
       }
     }
@@ -167,20 +175,28 @@ class DualSolver {
     if (!cache_.entries_are_dear() || cache_.share_kept() < 0.08 || cache_.share_kept() > 0.25)
       return;
     const ByGroup<double> levels = active_.levels();
-    const auto violates = [&](Index v) {
-      const double b = levels[problem_.group_of(v)];
-      return active_.rise_urge(v) > b || active_.fall_urge(v) > -b;
-    };
+    const auto violates = [&](Index v) { return active_.excess(v, levels) > 0; };
     if (10 * std::ranges::count_if(active_.variables(), violates) < 7 * std::ssize(cache_.points()))
       return;
-    if (state_.float64) {
-      cache_.keep_all<double>(pool_);
-    } else {
-      cache_.keep_all<float>(pool_);
-    }
+    if (has_time_for(cache_.cost_of_all_rows())) cache_.keep_all(state_.float64, pool_);
   }
 
-  Extremes select(bool pivoting) {
+  /// While violators are plentiful the worst of them crowd together, and a few steps satisfy them
+  /// all. Taking the worst of every so many variables spreads them out, and most of them move.
+  size_t spreading_stride(size_t newcomers) const {
+    const Indices active = active_.variables();
+    if (active.size() < 8 * newcomers || spreading_ < 2) return 1;
+    const ByGroup<double> levels = active_.extremes(selector_.variables()).middles();
+    const std::vector<Index> sample = gather(active, spaced_indices(active.size(), 256));
+    const auto violators = std::ranges::count_if(sample, [&](Index v) {
+      return active_.freedom(v) != ActiveSet::kFree && active_.excess(v, levels) > 0;
+    });
+    const double share = static_cast<double>(violators) / real(sample.size());
+    return static_cast<size_t>(
+        std::clamp(share * real(active.size()) / real(newcomers), 1.0, spreading_));
+  }
+
+  Extremes select(bool pivoting, bool spread) {
     const size_t active = active_.variables().size();
     const size_t free = active_.free_count();
     if (active <= kWholeProblem) return selector_.select(4 * active + 4, active, false);
@@ -192,7 +208,10 @@ class DualSolver {
           std::max(pivoting ? 2 * kMostNewcomers : newcomers, std::min(free, kMostFree) / 4);
       return selector_.select(wanted, kMostFree, true);
     }
-    return selector_.select(newcomers, kRecentFree, false);
+    if (stall_.is_crawling(free) && free > kManyRecentFree)
+      return selector_.select(newcomers, kManyRecentFree, false);
+    return selector_.select(newcomers, kRecentFree, false,
+                            spread ? spreading_stride(newcomers) : 1);
   }
 
   /// Returns how many coefficients moved.
@@ -212,8 +231,10 @@ class DualSolver {
     const Vector before = gather(state_.coefficients, variables);
     squared_norm_ += dot(coefficients, coefficients) - dot(before, before);
     const size_t moved = active_.assign(variables, coefficients);
-    report.nanoseconds += real(moved * active_.variables().size()) * cache_.entry_cost();
+    report.nanoseconds += cache_.product_cost(active_.variables().size(), moved);
     stall_.record(report);
+    const bool few_moved = 2 * moved < variables.size();
+    spreading_ = std::clamp(spreading_ * (few_moved ? 2 : 0.7), 1.0, 64.0);
     if (report.exhausted && !rank_ && active_.free_count() > kRecentFree / 2)
       rank_ = estimate_rank(cache_, pool_);
     if (stall_.total_gain() - first_objective_ > options_.unbounded_gain) {
@@ -225,15 +246,32 @@ class DualSolver {
     return moved;
   }
 
-  void switch_to_float64() {
-    if (std::exchange(state_.float64, true)) return;
+  /// Whether the deadline leaves room for this much work, and for restoring what is shrunk.
+  bool has_time_for(double nanoseconds) const {
+    if (std::isfinite(options_.deadline)) nanoseconds += active_.restoring_cost();
+    return fastklr::has_time_for(nanoseconds, options_, pool_);
+  }
+
+  /// Of recomputing so many gradients.
+  double float64_cost(size_t variables) const {
+    return 2 * cache_.kernel().product_cost(std::min(variables, cache_.points().size()),
+                                            active_.support_count());
+  }
+
+  /// Returns false if there is no time for it.
+  bool switch_to_float64() {
+    if (state_.float64) return true;
+    if (!has_time_for(float64_cost(problem_.size()))) return false;
+    state_.float64 = true;
     active_.forget_layers();
     subsample_layers_ = 0;
     active_.recompute(active_.variables());
     certifier_.forget_noise();
+    return true;
   }
 
   void report_progress(double violation) {
+    violations_.push_back(violation);
     const double done = logarithmic_progress(first_violation_, violation, tolerance_);
     pool_.monitor().report(options_.progress_start + options_.progress_share * done);
   }
@@ -255,6 +293,8 @@ class DualSolver {
   double largest_target_ = 0;
   double unit_ = 1;  // the size of the gradients that matter: a classifier's margin
   double first_violation_ = 0;
+  Vector violations_;
+  double spreading_ = 1;  // the largest stride of the selection; it grows while few variables move
   size_t steps_ = 0;
   size_t subsample_layers_ = 0;
 };
@@ -263,6 +303,12 @@ class DualSolver {
 
 DualState zero_state(const RowCache& cache, const DualProblem& problem) {
   return {Vector(problem.size()), problem.target, !cache.kernel().allows_float32()};
+}
+
+bool has_time_for(double nanoseconds, const SmoOptions& options, const ThreadPool& pool) {
+  const Monitor& monitor = pool.monitor();
+  return !monitor.out_of_time() &&
+         monitor.elapsed_seconds() + 1e-9 * nanoseconds / real(pool.threads()) < options.deadline;
 }
 
 double smallest_margin(const KernelOperator& kernel, double squared_norm) {

@@ -10,6 +10,10 @@ namespace fastklr {
 struct SmoOptions {
   double tolerance = 1e-3;  ///< the largest KKT violation
   size_t max_steps = std::numeric_limits<size_t>::max();
+
+  /// The monitor's time limit, if the solver should stop early enough to finish within it.
+  double deadline = std::numeric_limits<double>::infinity();
+
   bool certify = true;  ///< whether the tolerance must survive a float64 check
 
   /// For a hard margin: a fall of the objective below 0 that shows the classes not to be separable.
@@ -31,10 +35,14 @@ struct DualSolution {
   double objective;
   size_t steps;
   Stop stop;
+  Vector violations = {};  ///< at the start of each round, among the variables that it looked at
 };
 
 /// The state at β = 0.
 DualState zero_state(const RowCache& cache, const DualProblem& problem);
+
+/// Whether work of so many nanoseconds on one core would end before the time limit.
+bool has_time_for(double nanoseconds, const SmoOptions& options, const ThreadPool& pool);
 
 /// The margin below which float64 cannot tell it from 0.
 double smallest_margin(const KernelOperator& kernel, double squared_norm);

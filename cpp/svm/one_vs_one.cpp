@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cmath>
 
+#include "svm/coarse_start.hpp"
 #include "svm/platt.hpp"
-#include "svm/warm_start.hpp"
 
 namespace fastklr {
 namespace {
@@ -39,6 +39,7 @@ class OneVsOne {
     model_.objectives.resize(pairs.size());
     model_.steps.resize(pairs.size());
     model_.stops.resize(pairs.size());
+    model_.violations.resize(pairs.size());
     model_.sigmoids.resize(problem_.fold_keys.empty() ? 0 : pairs.size());
     if (std::isinf(problem_.penalty)) options.unbounded_gain = hard_margin_objective();
 
@@ -102,13 +103,12 @@ class OneVsOne {
   DualSolution solve_nu(RowCache& cache, DualProblem& dual, size_t positives, Vector guess,
                         SmoOptions options, double& penalty) const {
     const double weights[] = {sum(dual.upper), -sum(dual.lower)};
-    const double total =
-        std::min({problem_.nu * (weights[0] + weights[1]) / 2, weights[0], weights[1]});
+    const double wanted = problem_.nu * (weights[0] + weights[1]) / 2;
+    const double total = std::min({wanted, weights[0], weights[1]});
     const DualProblem nu{Vector(dual.size()), dual.lower, dual.upper, {total, -total}, positives};
     rescale_guess(guess, dual, total);
     options.tolerance_follows_margin = true;
-    DualSolution solution =
-        solve_dual(cache, nu, starting_state(cache, nu, std::move(guess), pool_), options, pool_);
+    DualSolution solution = solve_from(cache, nu, std::move(guess), options, pool_);
     DualState& state = solution.state;
     const double smallest = smallest_margin(kernel_, dot(state.coefficients, state.coefficients));
     if (solution.stop == Stop::iteration_limit || solution.stop == Stop::time_limit) {
@@ -118,7 +118,11 @@ class OneVsOne {
       penalty = HUGE_VAL;
       return solution;
     }
-    penalty = 1 / solution.margin;
+    // A class that is too light for ν is all at its bound, so any wider margin on its side is
+    // optimal too. As its weight vanishes, the boundary recedes to its farthest row.
+    const double retreat = solution.margin * square(1 - std::sqrt(total / wanted));
+    solution.intercept += weights[0] < weights[1] ? -retreat : retreat;
+    penalty = 1 / (solution.margin + retreat);
     solution.intercept *= penalty;
     for (size_t v = 0; v < dual.size(); ++v) {
       dual.lower[v] *= penalty;
@@ -163,10 +167,8 @@ class OneVsOne {
     if (platt) options.progress_share /= 2;
     double& penalty = model_.penalties[pair.number];
     const DualSolution solution =
-        problem_.nu > 0
-            ? solve_nu(cache, dual, positives, std::move(guess), options, penalty)
-            : solve_dual(cache, dual, starting_state(cache, dual, std::move(guess), pool_), options,
-                         pool_);
+        problem_.nu > 0 ? solve_nu(cache, dual, positives, std::move(guess), options, penalty)
+                        : solve_from(cache, dual, std::move(guess), options, pool_);
     if (problem_.nu > 0 && std::isinf(penalty)) return;
     for (size_t v = 0; v < points.size(); ++v) {
       const double coefficient = solution.state.coefficients[v];
@@ -182,6 +184,7 @@ class OneVsOne {
         problem_.nu > 0 ? -model_.squared_norms[pair.number] / 2 : -solution.objective;
     model_.steps[pair.number] = solution.steps;
     model_.stops[pair.number] = solution.stop;
+    model_.violations[pair.number] = solution.violations;
     if (!platt) return;
 
     options.progress_start += options.progress_share;

@@ -40,6 +40,7 @@ struct SvcModel {
   Vector objectives;     ///< the dual's value, which is the primal objective at the optimum
   std::vector<size_t> steps;
   std::vector<Stop> stops;
+  std::vector<Vector> violations;
   std::vector<Sigmoid> sigmoids;
 };
 

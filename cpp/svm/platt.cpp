@@ -60,10 +60,12 @@ double fold_tolerance(const DualProblem& problem, const DualSolution& full) {
   return 0.1 * std::clamp(deviation, 1e-5, 1.0);
 }
 
-/// Solves without the `held_out` share of each row; returns `full` if a class would vanish.
+/// Solves without the `held_out` share of each row; returns `full` if a class would vanish, or the
+/// time is up.
 DualSolution solve_fold(RowCache& cache, const DualProblem& problem, const DualSolution& full,
                         const PlattRows& rows, Values held_out, const SmoOptions& options,
                         ThreadPool& pool) {
+  if (pool.monitor().out_of_time() || full.stop == Stop::time_limit) return full;
   DualProblem fold = problem;
   Vector start = full.state.coefficients;
   const auto thin_class = [&](size_t begin, size_t end) {
@@ -95,6 +97,7 @@ Sigmoid calibrate(RowCache& cache, const DualProblem& problem, const DualSolutio
   SmoOptions fold_options = options;
   fold_options.tolerance = fold_tolerance(problem, full);
   fold_options.certify = false;
+  fold_options.deadline = HUGE_VAL;  // a fold that ends early must show in `out_of_time`
   fold_options.progress_share /= kFolds;
 
   std::vector<LabelledScore> scores;

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <utility>
 
+#include "svm/coarse_start.hpp"
 #include "svm/warm_start.hpp"
 
 namespace fastklr {
@@ -13,8 +14,8 @@ namespace {
 constexpr size_t kFolds = 5;
 
 SingleFunction function_of(const DualProblem& dual, const DualSolution& solution, size_t points) {
-  SingleFunction function{Vector(points),     Vector(points), solution.intercept,
-                          solution.objective, solution.steps, solution.stop};
+  SingleFunction function{Vector(points), Vector(points), solution.intercept, solution.objective,
+                          solution.steps, solution.stop,  solution.violations};
   for (size_t v = 0; v < dual.size(); ++v)
     function.coefficients[v % points] += solution.state.coefficients[v];
   for (size_t v = 0; v < points; ++v)
@@ -56,6 +57,7 @@ double out_of_fold_noise(RowCache& cache, const SvrProblem& problem, double cent
   const size_t points = problem.costs.size();
   if (points == 1) return 0;
   options.certify = false;
+  options.deadline = HUGE_VAL;  // a fold that ends early must show in `out_of_time`
   options.progress_start += options.progress_share;
   options.progress_share /= kFolds;
   Vector residuals(points);
@@ -87,8 +89,7 @@ SingleFunction fit_svr(const KernelOperator& kernel, const SvrProblem& problem, 
   Vector guess = problem.start;  // the box keeps the part that each variable stands for
   guess.insert(guess.end(), problem.start.begin(), problem.start.end());
   options.progress_share = problem.estimate_noise ? 0.5 : 1;
-  const DualSolution solution =
-      solve_dual(cache, dual, starting_state(cache, dual, std::move(guess), pool), options, pool);
+  const DualSolution solution = solve_from(cache, dual, std::move(guess), options, pool);
 
   SingleFunction function = function_of(dual, solution, points);
   function.intercept += centre;
@@ -108,10 +109,7 @@ SingleFunction fit_one_class(const KernelOperator& kernel, const OneClassProblem
       Vector(points), Vector(points), problem.weights, {problem.nu * sum(problem.weights), 0}};
   RowCache cache(kernel, index_range(points), cache_bytes);
   options.progress_share = 1;
-  return function_of(
-      dual,
-      solve_dual(cache, dual, starting_state(cache, dual, problem.start, pool), options, pool),
-      points);
+  return function_of(dual, solve_from(cache, dual, problem.start, options, pool), points);
 }
 
 }  // namespace fastklr

@@ -32,6 +32,7 @@ struct SingleFunction {
   double objective;  ///< the minimum above
   size_t steps;
   Stop stop;
+  Vector violations;
   double epsilon = 0;
   double noise = 0;  ///< the scale of a Laplace distribution fitted to out-of-fold residuals
 };

@@ -44,6 +44,9 @@ class StallWatch {
     }
   }
 
+  /// Whether SMO has taken many steps per free variable without halving the violation.
+  bool is_crawling(size_t free_count) const { return idle_steps_ > 10 * (real(free_count) + 100); }
+
   /// Pivoting is tried once a stalled SMO has spent half of what it would cost. On a small basis
   /// it then goes on for as long as it gains more for its time. `rank` bounds the basis.
   bool wants_pivoting(size_t free_count, size_t rank) const {
@@ -52,7 +55,7 @@ class StallWatch {
       return true;
     const double cost =
         std::max(pivoting_cost_, 0.2 * square(real(basis) + 50) * (real(free_count) + 50));
-    return idle_steps_ > 10 * (real(free_count) + 100) && smo_cost_ > cost / (eager_ ? 40 : 2);
+    return is_crawling(free_count) && smo_cost_ > cost / (eager_ ? 40 : 2);
   }
 
   bool is_hopeless(size_t variables) const {

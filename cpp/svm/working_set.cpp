@@ -57,7 +57,8 @@ void WorkingSetSelector::add(Index variable) {
 void WorkingSetSelector::add_violators(Indices variables, size_t each_way) {
   Largest rising(each_way);
   Largest falling(each_way);
-  for (const Index v : variables) {
+  for (size_t i = scramble(rounds_) % stride_; i < variables.size(); i += stride_) {
+    const Index v = variables[i];
     const double rise = active_.rise_urge(v);
     const double fall = active_.fall_urge(v);
     if (rise > rising.threshold() && is_member_[v] == 0) rising.add(rise, v);
@@ -67,7 +68,9 @@ void WorkingSetSelector::add_violators(Indices variables, size_t each_way) {
   for (const auto& candidate : falling.result()) add(candidate.variable);
 }
 
-Extremes WorkingSetSelector::select(size_t newcomers, size_t kept, bool all_free) {
+Extremes WorkingSetSelector::select(size_t newcomers, size_t kept, bool all_free, size_t stride) {
+  stride_ = stride;
+  ++rounds_;
   std::vector<Index> previous = std::exchange(members_, {});
   for (const Index variable : previous) is_member_[variable] = 0;
   std::erase_if(previous, [&](Index v) { return active_.freedom(v) != ActiveSet::kFree; });

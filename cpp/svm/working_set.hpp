@@ -13,8 +13,11 @@ class WorkingSetSelector {
   explicit WorkingSetSelector(const ActiveSet& active);
 
   /// Takes up to `newcomers` violators and up to `kept` free variables; with `all_free`, also
-  /// free variables that were not in the last set. Returns the extremes over the active set.
-  Extremes select(size_t newcomers, size_t kept, bool all_free);
+  /// free variables that were not in the last set. It looks at one in `stride` of the active
+  /// variables, others each time, and returns the extremes of those.
+  Extremes select(size_t newcomers, size_t kept, bool all_free, size_t stride = 1);
+
+  bool saw_all() const { return stride_ == 1; }
 
   /// In increasing order.
   Indices variables() const { return sorted_; }
@@ -25,6 +28,8 @@ class WorkingSetSelector {
 
   const ActiveSet& active_;
   std::vector<Index> members_;  // oldest first
+  size_t stride_ = 1;
+  size_t rounds_ = 0;
   std::vector<Index> sorted_;
   std::vector<std::uint8_t> is_member_;
 };

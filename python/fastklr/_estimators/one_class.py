@@ -49,6 +49,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         ``score_samples`` less ``decision_function``; the negative of ``intercept_``.
     at_bound_, free_support_, bounded_support_, gamma_, converged_, fit_status_, shape_fit_
         As for `SVC`.
+    gap_history_ : ndarray
+        The KKT violation that each round of the solver saw.
     objective_ : float
         The optimal value as the dual gives it.
     n_iter_ : int

@@ -149,6 +149,8 @@ class SVC(PairwiseClassifier):
     gamma_ : float
     objective_ : float
         The optimal value as the dual gives it, summed over the pairs.
+    gap_history_ : ndarray
+        The KKT violation that each round of the solver saw, for the pair with the most rounds.
     converged_ : bool
     fit_status_ : int
         0 if the fit converged, else 1.

@@ -47,6 +47,8 @@ class SVR(SupportVectorMachine, Regressor):
         For the linear kernel only.
     at_bound_, free_support_, bounded_support_, gamma_, converged_, fit_status_, shape_fit_
         As for `SVC`.
+    gap_history_ : ndarray
+        The KKT violation that each round of the solver saw.
     objective_ : float
         The optimal value as the dual gives it.
     n_iter_ : int

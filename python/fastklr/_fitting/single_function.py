@@ -61,6 +61,7 @@ def fit_of(
         "at_bound_": at_bound[np.newaxis],
         "objective_": -result.objective,
         "n_iter_": result.steps,
+        "gap_history_": result.violations,
         "fit_status_": int(result.stop != _core.Stop.converged),
     }
     if link == Link.VALUE:

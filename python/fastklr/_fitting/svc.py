@@ -99,6 +99,7 @@ def _fit_pairs(
         "margin_width_": float(widths[0]) if classes == 2 else widths,
         "objective_": float(result.objectives.sum()),
         "n_iter_": result.steps.astype(np.int64),
+        "gap_history_": result.violations,
         "fit_status_": int(result.stop != _core.Stop.converged),
     }
     model = Model(expansion, Link.PAIRS, training.targets.classes, sigmoids)
