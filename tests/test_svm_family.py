@@ -13,6 +13,7 @@ from tests.helpers import (
     INDEFINITE,
     KERNELS,
     assert_same_bits,
+    assert_svc_optimal,
     blobs,
     dense,
     dense_and_sparse,
@@ -290,3 +291,24 @@ def test_nu_svr_is_the_svr_of_its_tube():
 def test_regression_refuses_an_infinite_C(make):
     with pytest.raises(ValueError, match="C must be finite"):
         make(C=np.inf).fit(*data_for(make))
+
+
+@pytest.mark.parametrize("make", [SVC, *FAMILY])
+@pytest.mark.parametrize("shape", ["narrow", "wide", "text"])
+def test_a_linear_kernel_s_short_cut_is_exact(make, shape):
+    X, y = (
+        text(1500) if shape == "text" else blobs(4200, 5) if shape == "narrow" else blobs(1500, 150)
+    )
+    model = make(kernel="linear", **({"C": 0.1} if "C" in make().get_params() else {"nu": 0.6}))
+    X = X if shape == "text" else (X + 1) / 4
+    model.fit(X, y)
+    assert_svc_optimal(model, X, y) if make is SVC else assert_optimal(model, X, y)
+
+
+@pytest.mark.parametrize("make", [NuSVC, OneClassSVM])
+def test_without_time_a_sample_s_model_is_returned(make):
+    X, y = data_for(make, 20_000)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = make(max_time=1e-9).fit(X, y)
+    assert len(model.support_) < 1000
+    assert np.isfinite(scores(model, X[:100])).all()

@@ -47,7 +47,7 @@ class Smo {
   explicit Smo(const WorkingSet<T>& set)
       : set_(set),
         size_(set.kernel.rows),
-        split_(set.kernel.columns),
+        split_(set.split),
         width_((size_ + kPadding - 1) / kPadding * kPadding),
         diagonal_(set.scratch),
         rise_penalty_(diagonal_ + width_),

@@ -44,7 +44,7 @@ class Pivoting {
   bool can_rise(Index v) const { return set_.coefficients[v] < set_.upper[v]; }
   bool can_fall(Index v) const { return set_.coefficients[v] > set_.lower[v]; }
   bool is_free(Index v) const { return can_rise(v) && can_fall(v); }
-  size_t group_of(Index v) const { return v < set_.kernel.columns ? 0 : 1; }
+  size_t group_of(Index v) const { return v < set_.split ? 0 : 1; }
 
   /// Column v of K on the basis, plus a shift within its group. As each group has Σd = 0 the shift
   /// changes no step, but it makes the matrix definite whenever K is so on that plane.
@@ -130,8 +130,8 @@ class Pivoting {
         continue;
       }
       levels[group] = std::numeric_limits<double>::lowest();
-      const size_t end = group == 0 ? set_.kernel.columns : size_;
-      for (auto v = static_cast<Index>(group * set_.kernel.columns); v < end; ++v) {
+      const size_t end = group == 0 ? set_.split : size_;
+      for (auto v = static_cast<Index>(group * set_.split); v < end; ++v) {
         if (can_rise(v)) levels[group] = std::max(levels[group], set_.gradient[v]);
       }
     }

@@ -35,12 +35,13 @@ RoundSolver::Result RoundSolver::solve_as(const RoundPlan& plan) {
   const Vector upper = gather(problem_.upper, plan.variables);
   const Vector before = gather(active_.state().coefficients, plan.variables);
   Vector after = before;
-  const simd::WorkingSet<T> set{.kernel = {kernel, stride, size, split},
+  const simd::WorkingSet<T> set{.kernel = {kernel, stride, size, size},
                                 .lower = lower.data(),
                                 .upper = upper.data(),
                                 .coefficients = after.data(),
                                 .gradient = gradient,
-                                .scratch = gradient + stride};
+                                .scratch = gradient + stride,
+                                .split = split};
 
   RoundReport report{plan.range.violation(), 0, 0, 0, 0, plan.pivoting, false};
   const size_t allowed = std::min(kStepsPerVariable * size, plan.max_steps);
