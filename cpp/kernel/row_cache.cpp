@@ -112,7 +112,7 @@ void RowCache::compute_rows(Indices sources, Indices targets, std::span<T* const
 }
 
 template <class T>
-void RowCache::keep_all_as(ThreadPool& pool) {
+void RowCache::keep_all(ThreadPool& pool) {
   use_value_size(sizeof(T));
   const size_t size = points_.size();
   if (capacity_ < size) return;
@@ -138,9 +138,9 @@ void RowCache::keep_all_as(ThreadPool& pool) {
 
 void RowCache::keep_all(bool float64, ThreadPool& pool) {
   if (float64) {
-    keep_all_as<double>(pool);
+    keep_all<double>(pool);
   } else {
-    keep_all_as<float>(pool);
+    keep_all<float>(pool);
   }
 }
 
@@ -257,6 +257,7 @@ void RowCache::fill_square(Indices set, T* out, size_t stride, ThreadPool& pool)
 
 template Vector RowCache::multiply<float>(Indices, Indices, Values, ThreadPool&);
 template Vector RowCache::multiply<double>(Indices, Indices, Values, ThreadPool&);
+template void RowCache::keep_all<float>(ThreadPool&);
 template void RowCache::fill_square(Indices, float*, size_t, ThreadPool&);
 template void RowCache::fill_square(Indices, double*, size_t, ThreadPool&);
 

@@ -35,6 +35,8 @@ class RowCache {
   double share_kept() const { return real(slots_.size()) / real(points_.size()); }
 
   /// Computes and keeps all rows, if they fit. By symmetry that costs as much as half of them.
+  template <class T>
+  void keep_all(ThreadPool& pool);
   void keep_all(bool float64, ThreadPool& pool);
   double cost_of_all_rows() const {
     return square(real(points_.size())) * kernel_.entry_cost() / 2;
@@ -61,9 +63,6 @@ class RowCache {
   /// A kept row, or null.
   template <class T>
   T* row(Index point);
-
-  template <class T>
-  void keep_all_as(ThreadPool& pool);
 
   template <class T>
   void compute_rows(Indices sources, Indices targets, std::span<T* const> out, ThreadPool& pool);

@@ -71,8 +71,8 @@ struct WorkingSet {
   const double* upper;
   double* coefficients;
   T* gradient;
-  T* scratch;    ///< five padded rows
-  size_t split;  ///< the variables before it, and those from it on, each have Σd = 0
+  T* scratch;        ///< five padded rows
+  size_t split = 0;  ///< the variables before it, and those from it on, each have Σd = 0
 };
 
 struct SmoProgress {
