@@ -8,6 +8,7 @@ result is per piece, so that no sum depends on where the pieces are.
 import hashlib
 import math
 import os
+import sys
 import tempfile
 import weakref
 from dataclasses import dataclass
@@ -81,6 +82,9 @@ def store_chunk(session: Session, number: int, wanted: set[int] | None, block: A
 
 
 def list_pieces(session: Session) -> list[PieceName]:
+    # Reading is over, and Arrow holds on to several partitions' worth, which the caches could use.
+    if arrow := sys.modules.get("pyarrow"):
+        arrow.default_memory_pool().release_unused()
     return list(session.pieces)
 
 
