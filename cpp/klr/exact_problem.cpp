@@ -18,6 +18,10 @@ constexpr double kCheapRefresh = 2e5;  // nanoseconds
 constexpr double kLargestFloat32Noise = 0.1;
 constexpr double kPoorStep = 0.3;
 
+// For resumed fits, which start near their solution.
+constexpr double kSmallChange = 0.04;  // of the Hessian weights, up to which the last ones serve
+constexpr double kForcingAtHint = 0.03;
+
 // Curvature that a step may ignore, times the kernel's entries: in all, and on one row.
 constexpr double kNegligibleWeight = 3;
 constexpr double kHeaviestLeftOut = 0.3;
@@ -53,11 +57,15 @@ ExactProblem::ExactProblem(const KlrContext& context, Indices points, const Logi
     if (diagonal < 0) throw IndefiniteKernel();
     feature_norms_.push_back(std::sqrt(diagonal));
   }
+  use_precision(needs_float64());
+}
+
+bool ExactProblem::needs_float64() const {
   // Rounding K perturbs the system I + W^½KW^½ by a random matrix of about this norm.
   const double noise =
-      3e-8 * std::sqrt(dot(loss.costs(), loss.costs())) * context.kernel.largest_entry();
-  use_precision(context.reproducible || !context.kernel.allows_float32() ||
-                noise > kLargestFloat32Noise || noise < 1e-20);
+      3e-8 * std::sqrt(dot(loss_.costs(), loss_.costs())) * context_.kernel.largest_entry();
+  return context_.reproducible || !context_.kernel.allows_float32() ||
+         noise > kLargestFloat32Noise || noise < 1e-20;
 }
 
 /// Plans assume no more memory than a fixed amount, so that they do not vary with what is free.
@@ -103,6 +111,28 @@ void ExactProblem::start_from(const KlrExpansion& start) {
   leniency_ = 1;
 }
 
+void ExactProblem::resume(ExactIterate last, const ExactIterate& guess, Vector hint) {
+  hint_ = std::move(hint);
+  if (!float64_ && needs_float64()) use_precision(true);
+  plan_.preconditioner.reset();
+  is_resumed_ = true;
+  coefficients_ = std::move(last.coefficients);
+  intercepts_ = std::move(last.intercepts);
+  scores_ = std::move(last.scores);
+  const auto less = [](Vector values, Values others) {
+    add_scaled(-1, others, values);
+    return values;
+  };
+  step_ = less(guess.coefficients, coefficients_);
+  intercept_step_ = less(guess.intercepts, intercepts_);
+  Vector product = less(guess.scores, scores_);
+  add_intercepts(intercept_step_, -1, product);
+  const NewtonDirection direction = describe_step(std::move(product), 0);
+  advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction,
+                                 context_.pool));
+  leniency_ = 1;
+}
+
 double ExactProblem::penalty() const {
   Vector products = scores_;
   add_intercepts(intercepts_, -1, products);
@@ -116,17 +146,22 @@ double ExactProblem::duality_gap(const LossState& state) {
                          context_.pool);
 }
 
-bool ExactProblem::plan_suits(Values weights) const {
-  if (!plan_.preconditioner) return false;
+/// As a share of the total curvature.
+double ExactProblem::change_between(Values weights, Values earlier) const {
   double change = 0;
   double total = 0;
   for (size_t e = 0; e < weights.size(); ++e) {
     // A softmax weight near the row's cost is that of a sure class, which has no curvature.
     const double cost = loss_.costs()[e % loss_.rows()];
     total += std::min(weights[e], std::abs(cost - weights[e]));
-    change += std::abs(weights[e] - plan_.weights[e]);
+    change += std::abs(weights[e] - earlier[e]);
   }
-  return change < (plan_.entries.is_all() ? 0.6 : 0.3) * total;
+  return change / total;
+}
+
+bool ExactProblem::plan_suits(Values weights) const {
+  return plan_.preconditioner &&
+         change_between(weights, plan_.weights) < (plan_.entries.is_all() ? 0.6 : 0.3);
 }
 
 void ExactProblem::make_plan(Vector weights) {
@@ -135,8 +170,10 @@ void ExactProblem::make_plan(Vector weights) {
   choose_entries();
   const Entries& entries = plan_.entries;
   gram_->activate(plan_.on_squares ? &entries : nullptr);
+  // A resumed fit has fewer products to save.
   const PreconditionerBudget budget{
-      .product_cost = plan_.on_squares ? gram_->active_cost(entries) : gram_->whole_cost(),
+      .product_cost = (is_resumed_ ? 0.5 : 1) *
+                      (plan_.on_squares ? gram_->active_cost(entries) : gram_->whole_cost()),
       .negligible_weight = kNegligibleWeight / typical_entry_,
       .urgency = urgency_,
       .bytes = std::clamp(planning_bytes() / 3, size_t{32} << 20U, size_t{512} << 20U),
@@ -194,16 +231,37 @@ Vector ExactProblem::step_outside(const Curvature& curvature, Values residual) c
   return step;
 }
 
+/// The residual and the Hessian weights, of the loss's quadratic model at the hint if there is one.
+std::pair<Vector, Vector> ExactProblem::linearise(const LossState& state) {
+  Vector residual(coefficients_.size());
+  add_scaled(-1, coefficients_, residual);
+  if (hint_.empty()) {
+    add_scaled(-1, state.gradient, residual);
+    Vector weights = step_weights(loss_, state, residual);
+    return {std::move(residual), std::move(weights)};
+  }
+  Vector offset = std::exchange(hint_, {});
+  const LossState there = loss_.evaluate(offset, context_.pool);
+  Vector weights = loss_.hessian_weights(there);
+  add_scaled(-1, scores_, offset);
+  const Entries all = Entries::all(loss_.outputs(), loss_.rows());
+  add_scaled(1, Curvature(all, weights, false, context_.pool).apply_centred(offset), residual);
+  add_scaled(-1, there.gradient, residual);
+  return {std::move(residual), std::move(weights)};
+}
+
 NewtonDirection ExactProblem::direction(const LossState& state, double gap, double forcing,
                                         double enough) {
-  Vector residual(coefficients_.size());
-  for (size_t i = 0; i < residual.size(); ++i)
-    residual[i] = -(coefficients_[i] + state.gradient[i]);
-  const Vector weights = step_weights(loss_, state, residual);
+  if (!hint_.empty()) forcing *= kForcingAtHint;
+  auto [residual, weights] = linearise(state);
   if (!plan_suits(weights)) make_plan(weights);
+  const bool keeps_weights = is_resumed_ && !plan_.last_weights.empty() &&
+                             change_between(weights, plan_.last_weights) < kSmallChange;
+  if (!keeps_weights) plan_.last_weights = std::move(weights);
   const Entries& entries = plan_.entries;
-  const Curvature curvature(entries, entries.pick(weights), context_.intercept, context_.pool);
-  plan_.preconditioner->reweight(curvature);
+  const Curvature curvature(entries, entries.pick(plan_.last_weights), context_.intercept,
+                            context_.pool);
+  if (!keeps_weights) plan_.preconditioner->reweight(curvature);
 
   // With all entries active that part only repairs rounding, which is seldom worth a pass.
   step_ = step_outside(curvature, residual);
@@ -312,6 +370,7 @@ RoundingError ExactProblem::rounding_error(const LossState& state) {
     for (size_t i = 0; i < rows; ++i) spread += square(coefficients_[o * rows + i]) * scales[i];
   }
   constexpr double kSafety = 4;
+  if (is_resumed_) return {kSafety * variance * sum(weights) / 2, 0};  // no objective is reported
   return {kSafety * variance * sum(weights) / 2,
           std::sqrt(variance * spread) / 2 + (float64_ ? 0 : 1e-7 * penalty())};
 }

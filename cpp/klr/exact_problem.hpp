@@ -8,6 +8,13 @@
 
 namespace fastklr {
 
+/// Coefficients with their scores on the same rows. Sums of multiples of these are such too.
+struct ExactIterate {
+  Vector coefficients;
+  Vector intercepts;
+  Vector scores;
+};
+
 /// KLR with a coefficient on every row.
 ///
 /// With r = -(β + ∇loss), Newton's step d, with db for the intercept, solves
@@ -20,6 +27,12 @@ class ExactProblem final : public NewtonProblem {
   /// Starts from the best multiple of `start`, which may be 0.
   void start_from(const KlrExpansion& start);
 
+  /// For after the loss's costs have changed: starts from the best point on the way from `last`
+  /// towards `guess`. The kernel blocks stay. `hint` is empty, or scores that are nearer to the
+  /// solution's though no known coefficients give them; the first step models the loss there.
+  void resume(ExactIterate last, const ExactIterate& guess, Vector hint);
+
+  ExactIterate iterate() const { return {coefficients_, intercepts_, scores_}; }
   KlrExpansion expansion() const { return {points_, coefficients_, intercepts_}; }
   double passes() const { return passes_; }
 
@@ -36,16 +49,20 @@ class ExactProblem final : public NewtonProblem {
   /// How CG runs. It serves until the Hessian weights have changed much.
   struct Plan {
     Vector weights;
+    Vector last_weights;  ///< those of the last step
     Entries entries;
     bool on_squares = false;  ///< whether CG multiplies by the active squares or the whole matrix
     std::unique_ptr<Preconditioner> preconditioner;
   };
 
   size_t planning_bytes() const;
+  bool needs_float64() const;
   void use_precision(bool float64);
+  double change_between(Values weights, Values earlier) const;
   bool plan_suits(Values weights) const;
   void make_plan(Vector weights);
   void choose_entries();
+  std::pair<Vector, Vector> linearise(const LossState& state);
   Vector step_outside(const Curvature& curvature, Values residual) const;
   double solve_active(const Curvature& curvature, Vector right_side, double goal, Vector& product);
   NewtonDirection describe_step(Vector product, double error) const;
@@ -62,6 +79,8 @@ class ExactProblem final : public NewtonProblem {
   bool scores_are_exact_ = true;
   double leniency_ = 1;  // scales how much curvature a step may ignore
   double expected_cg_steps_ = 3;
+  Vector hint_;
+  bool is_resumed_ = false;
   double urgency_ = 1;
   size_t plans_ = 0;
   double passes_ = 0;

@@ -192,6 +192,11 @@ class SearchEstimator(Estimator):
     def _splits(self, data: Dataset, groups: ArrayLike | None) -> list[Split]:
         if self.cv is None and np.bincount(data.labels).max() < _DEFAULT_FOLDS and groups is None:
             return stratified_splits(data, _DEFAULT_FOLDS)
+        if isinstance(self.cv, str) or not (
+            self.cv is None or isinstance(self.cv, Integral | Iterable) or hasattr(self.cv, "split")
+        ):
+            expected = "a number of folds, a splitter or a list of splits"
+            raise self._bad_parameter("cv", f"{expected} ('loo' is for KernelLogisticRegressionCV)")
         y = data.classes[data.labels]
         parts = check_cv(self.cv, y, classifier=True).split(data.X, y, groups)
         rows = np.arange(len(y))

@@ -60,7 +60,6 @@ class Family:
     gives_probabilities = True
     narrows_on_samples = False
     """Whether large data is searched on samples first."""
-    largest_sample: float = math.inf
     is_thread_safe = True
     keeps_models = False
     """Whether the scoreboard keeps each fit's model."""
@@ -68,6 +67,10 @@ class Family:
     def for_ranking(self, by_predictions: bool) -> "Family":
         """A cheaper family for scores of decisions alone, or even of predictions alone."""
         return self
+
+    def largest_sample(self, data: Dataset) -> float:
+        """A limit on the rows of an automatic search."""
+        return math.inf
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
         raise NotImplementedError

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,11 @@ from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.klr import KlrForm
 from fastklr._fitting.limits import Limits
 from fastklr._tuning.base import SearchEstimator, as_list, is_count, is_number
-from fastklr._tuning.dataset import Dataset
+from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import Family, Setting
 from fastklr._tuning.kernel_families import KlrFamily, SvcFamily, has_gamma
-from fastklr._tuning.scorers import Scorer
+from fastklr._tuning.leave_one_out import LeaveOneOutFamily, whole_split
+from fastklr._tuning.scorers import Scorer, sees_only_predictions
 
 _GAMMA_RULES = ("scale", "auto", "variance")
 
@@ -151,7 +153,28 @@ n_jobs, verbose, random_state
 
     def _family(self) -> Family:
         form = KlrForm(bool(self.fit_intercept), self.n_components)
-        return KlrFamily(self._kernel_choice(), form)
+        return (LeaveOneOutFamily if self._leaves_one_out() else KlrFamily)(
+            self._kernel_choice(), form
+        )
+
+    def _leaves_one_out(self) -> bool:
+        return isinstance(self.cv, str) and self.cv == "loo"
+
+    def _splits(self, data: Dataset, groups: ArrayLike | None) -> list[Split]:
+        if not self._leaves_one_out():
+            return super()._splits(data, groups)
+        obstacles = {
+            "n_components": self.n_components is not None,
+            "groups": groups is not None,
+            "a scorer that is not a name or from make_scorer": callable(self.scoring)
+            and not sees_only_predictions(self.scoring),
+        }
+        for obstacle in compress(obstacles, obstacles.values()):
+            raise ValueError(
+                f"cv='loo' cannot be used with {obstacle}, as it derives each row's score from "
+                "one exact fit on all rows. Use folds or a splitter."
+            )
+        return [whole_split(data)]
 
 
 class SVCCV(_KernelSearch, SVC):

@@ -13,7 +13,7 @@ from fastklr import _core
 from fastklr._arrays import Floats, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
-from fastklr._fitting.klr import KlrForm, fit_klr
+from fastklr._fitting.klr import KlrForm, _require_definite, fit_klr
 from fastklr._fitting.limits import Limits, check_costs
 from fastklr._fitting.svc import fit_svc
 from fastklr._fitting.targets import Targets
@@ -169,6 +169,28 @@ def _feature_variance(problem: TrainingKernel, limits: Limits) -> float:
 @dataclass(frozen=True)
 class KlrFamily(KernelFamily):
     form: KlrForm
+
+    link = Link.SOFTMAX
+
+    @property
+    def shares_kernel(self) -> bool:
+        return self.form.n_components is None  # components are chosen anew for each fit
+
+    def cross_validate(
+        self, problem: TrainingKernel, paths: _core.PathProblem, limits: Limits
+    ) -> list[list[_core.HeldOutFit]]:
+        _require_definite(problem, limits.run())
+        return _core.cross_validate_klr(
+            problem.operator,
+            paths,
+            intercept=self.form.intercept,
+            by_penalty=limits.deadline < math.inf,
+            tolerance=limits.tolerance,
+            max_steps=limits.max_steps,
+            cache_bytes=cache_bytes(limits.cache_size, problem.operator.size),
+            seed=limits.seed,
+            run=limits.run(),
+        )
 
     def set_up(
         self, data: Dataset, targets: Targets, gamma: Setting, limits: Limits

@@ -136,7 +136,9 @@ intercept_scaling, multi_class, random_state
         return LinearFamily(self._objective(), keeps_models=True)
 
     def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting]:
-        if self.penalty in ("l1", "l2") or (self.l1_ratios is None and self.penalty != "elasticnet"):
+        if self.penalty in ("l1", "l2") or (
+            self.l1_ratios is None and self.penalty != "elasticnet"
+        ):
             return [None]
         ratios = as_list(self.l1_ratios)
         if not (ratios and all(is_number(ratio) and 0 <= ratio <= 1 for ratio in ratios)):

@@ -75,7 +75,7 @@ def _narrow(
     whole: Scoreboard, axes: tuple[_Axis, _Axis], coarse: list[Point], limits: Limits
 ) -> Scoreboard:
     """Score the coarse grid on the smallest sample, then climb on each larger one."""
-    sizes = _sample_sizes(whole.family, whole.rows)
+    sizes = _sample_sizes(whole)
     last: Scoreboard | None = None
     for stage, size in enumerate(sizes):
         board = whole
@@ -100,11 +100,14 @@ def _narrow(
     return board
 
 
-def _sample_sizes(family: Family, rows: int) -> list[int]:
+def _sample_sizes(whole: Scoreboard) -> list[int]:
     """Increasing. A few dozen fits on a quarter of the rows cost about as much as one on all."""
+    family, rows = whole.family, whole.rows
     if not family.narrows_on_samples:
         return [rows]
-    sizes = [int(min(rows, max(rows // 4, _ROWS_ALWAYS_SEARCHED), family.largest_sample))]
+    sizes = [
+        int(min(rows, max(rows // 4, _ROWS_ALWAYS_SEARCHED), family.largest_sample(whole.data)))
+    ]
     while sizes[0] > _LARGEST_FIRST_SAMPLE:
         sizes.insert(0, max(sizes[0] // 4, _LARGEST_FIRST_SAMPLE // 2))
     return sizes

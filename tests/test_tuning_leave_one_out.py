@@ -1,0 +1,56 @@
+"""cv="loo" against true leave-one-out."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import log_loss, make_scorer
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+
+from fastklr import SVCCV, KernelLogisticRegression, KernelLogisticRegressionCV
+from tests.test_tuning_scores import noisy_classes
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "parameters", [{}, {"fit_intercept": False}, {"kernel": "linear"}, {"class_weight": {0: 2}}]
+)
+def test_it_is_close_to_true_leave_one_out(classes, parameters):
+    X, y = noisy_classes(70, classes)
+    X, y = np.vstack([X, X[:10]]) + 3, np.append(y, y[:10])
+    seen = []
+    record = make_scorer(lambda y, p: seen.append(p) or 0.0, response_method="predict_proba")
+    KernelLogisticRegressionCV([3.0], [0.1], cv="loo", scoring=record, **parameters).fit(X, y)
+    model = KernelLogisticRegression(C=3.0, gamma=0.1, **parameters)
+    truth = cross_val_predict(model, X, y, cv=LeaveOneOut(), method="predict_proba")
+    fitted = model.fit(X, y).predict_proba(X)
+    columns = 1 if classes == 2 else slice(None)
+    error = np.abs(seen[-1] - truth[:, columns]).mean()
+    assert error < 0.1 * np.abs(fitted - truth).mean()
+
+    search = KernelLogisticRegressionCV([3.0], [0.1], cv="loo", **parameters).fit(X, y)
+    assert_allclose(-search.best_score_, log_loss(y, truth), rtol=0.03)
+
+
+def test_the_automatic_search_does_not_reward_memorising():
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(200, 3)), generator.integers(2, size=200)
+    assert KernelLogisticRegressionCV(cv="loo").fit(X, y).best_score_ < -0.65
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        (KernelLogisticRegressionCV(cv="loo", n_components=5), "n_components"),
+        (KernelLogisticRegressionCV(cv="loo", scoring=lambda model, X, y: 0.0), "make_scorer"),
+        (SVCCV(cv="loo"), "'loo' is for KernelLogisticRegressionCV"),
+    ],
+)
+def test_what_it_cannot_do_is_refused(search, message):
+    with pytest.raises(ValueError, match=message):
+        search.fit(*noisy_classes())
+
+
+def test_too_many_rows_are_refused():
+    X = np.random.default_rng(0).normal(size=(15_000, 2))
+    with pytest.raises(ValueError, match="at most 14,142 distinct rows"):
+        KernelLogisticRegressionCV([1.0], [1.0], cv="loo").fit(X, X[:, 0] > 0)
