@@ -142,7 +142,7 @@ def margin_and_size(estimator, X, y):
     "scoring", ["accuracy", "roc_auc", make_scorer(f1_score, pos_label=0), margin_and_size]
 )
 def test_other_scorers(search, scoring):
-    assert_equals_grid_search(search, *noisy_classes(), scoring=scoring, Cs=CS[:2], atol=1e-3)
+    assert_equals_grid_search(search, *noisy_classes(seed=1), scoring=scoring, Cs=CS[:2], atol=1e-3)
 
 
 @each_kernel_search

@@ -8,6 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecut
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
+from fastklr._allocator import reusing_memory
 from fastklr._fitting.limits import Limits
 from fastklr._resources import cache_bytes, thread_count
 
@@ -60,7 +61,8 @@ def run_pieces(pieces: Sequence[Piece[Result]], limits: Limits, workers: int) ->
     results: dict[int, Result] = {}
     with ThreadPoolExecutor(workers) as pool:
         try:
-            pending = {pool.submit(list, compute(n, share)): n for n in range(len(pieces))}
+            order = reversed(range(len(pieces)))  # grids tend to end with their slowest pieces
+            pending = {pool.submit(list, compute(n, share)): n for n in order}
             while pending:
                 for future in wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done:
                     number = pending.pop(future)
@@ -99,7 +101,8 @@ def _run_on_backend(pieces: Sequence[Piece[Result]], limits: Limits, backend: An
 
 def _run_remotely(piece: Piece[Result], limits: Limits, end: float, on_dask: bool) -> Result:
     limits = replace(limits, deadline=time.monotonic() + (end - time.time()))
-    return piece.finish(piece.compute(worker_share(limits, piece.rows, on_dask)))
+    with reusing_memory():
+        return piece.finish(piece.compute(worker_share(limits, piece.rows, on_dask)))
 
 
 def worker_share(limits: Limits, rows: int, on_dask: bool) -> Limits:
