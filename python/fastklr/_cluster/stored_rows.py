@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import dask
 import numpy as np
+from numpy.typing import NDArray
 
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._cluster import pieces
@@ -82,7 +83,7 @@ class StoredRows:
         rows = np.flatnonzero(targets.sample_weights).astype(np.uint32)
         keys, digests = (hashes[self._slots[rows]] for hashes in self._hashes)
         self._hashes = []
-        order = np.lexsort((keys, targets.labels[rows]))
+        order = _sorting_order(targets.labels[rows], keys)
         rows, keys, digests = rows[order], keys[order], digests[order]
         is_first = np.zeros(len(rows), bool)
         is_first[0] = True
@@ -191,6 +192,15 @@ class StoredRows:
             if any(outcome is None for outcome in cluster.gather(arrivals, cluster.workers)):
                 raise StateLost
             self._homes.update(moves)
+
+
+def _sorting_order(labels: Integers, keys: NDArray[np.uint64]) -> Integers:
+    """`np.lexsort((keys, labels))`, in steps short enough for Ctrl-C. Labels are under 2¹¹."""
+    buckets = labels.astype(np.uint16) << 5 | (keys >> np.uint64(59)).astype(np.uint16)
+    order = np.argsort(buckets, kind="stable")
+    for part in np.split(order, np.cumsum(np.bincount(buckets))[:-1]):
+        part[:] = part[np.argsort(keys[part], kind="stable")]
+    return order
 
 
 def plan_moves(
