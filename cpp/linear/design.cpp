@@ -9,6 +9,7 @@ namespace fastklr {
 namespace {
 
 constexpr size_t kRowsForCentre = 128;
+constexpr size_t kRowsForScales = 4000;
 constexpr double kLargestSquaredNorm = 1e240;
 constexpr size_t kMostLines = 64;  // in a block
 
@@ -53,8 +54,8 @@ Vector choose_centre(const Matrix& matrix, Indices rows) {
 
 [[noreturn]] void refuse_row(const Matrix& matrix, size_t row, const char* consequence) {
   matrix.require_finite(row);
-  throw std::invalid_argument("The values in row " + std::to_string(row) + " of X are too large: " +
-                              consequence);
+  throw std::invalid_argument("The values in row " + std::to_string(row) +
+                              " of X are too large: " + consequence);
 }
 
 }  // namespace
@@ -100,7 +101,6 @@ double Design::pass_cost(size_t outputs) const {
   return real(rows()) * (4 + lines + entry * entries_per_row());
 }
 
-/// An even number of tasks, few enough that a vector of `values_per_task` for each costs little.
 size_t Design::task_count(size_t outputs, double values_per_task) const {
   const double affordable = pass_cost(outputs) / (2e4 + 6 * values_per_task);
   if (affordable < 2) return pass_cost(outputs) > 2e4 + 2 * values_per_task ? 2 : 1;
@@ -110,7 +110,8 @@ size_t Design::task_count(size_t outputs, double values_per_task) const {
 void Design::for_each_block(size_t parts, size_t outputs,
                             FunctionRef<void(size_t, const RowBlock&, size_t)> visit,
                             ThreadPool& pool) const {
-  const auto rows_between_checks = static_cast<size_t>(1e6 * real(rows()) / (pass_cost(outputs) + 1));
+  const auto rows_between_checks =
+      static_cast<size_t>(1e6 * real(rows()) / (pass_cost(outputs) + 1));
   pool.run(parts, pass_cost(outputs), [&](size_t part) {
     RowBlock block = make_block(outputs);
     const size_t end = rows() * (part + 1) / parts;
@@ -139,42 +140,61 @@ Vector Design::sum_over_blocks(size_t size, size_t outputs,
   if (sums.empty()) return Vector(size);
   pool.run_ranges(size, 8192, 0.3 * real(sums.size() - 1), [&](size_t begin, size_t end) {
     for (size_t part = 1; part < sums.size(); ++part)
-      add_scaled(1, Values(sums[part]).subspan(begin, end - begin), std::span(sums[0]).subspan(begin));
+      add_scaled(1, Values(sums[part]).subspan(begin, end - begin),
+                 std::span(sums[0]).subspan(begin));
   });
   return std::move(sums[0]);
+}
+
+Vector Design::measure_columns(ThreadPool& pool) const {
+  const auto add = [](const RowBlock& block, size_t /*first*/, double* sums) {
+    for (size_t i = 0; i < block.size(); ++i)
+      block.for_each_entry(i, [&](size_t j, double value) { sums[j] += value * value; });
+  };
+  Vector squares = sum_over_blocks(features(), 1, add, pool);
+  for (double& value : squares) value /= real(rows());
+  return squares;
 }
 
 Values Design::column_mean_squares(ThreadPool& pool) const {
   std::call_once(shared_->measured_columns, [&] {
     const Design whole(shared_, shared_->rows);
-    const auto add = [](const RowBlock& block, size_t /*first*/, double* sums) {
-      for (size_t i = 0; i < block.size(); ++i)
-        block.for_each_entry(i, [&](size_t j, double value) { sums[j] += value * value; });
-    };
-    shared_->column_mean_squares = whole.sum_over_blocks(features(), 1, add, pool);
-    for (double& value : shared_->column_mean_squares) value /= real(whole.rows());
+    const bool sample = is_dense() && whole.rows() > 4 * kRowsForScales;
+    shared_->column_mean_squares =
+        (sample ? whole.select(spaced_indices(whole.rows(), kRowsForScales)) : whole)
+            .measure_columns(pool);
   });
   return shared_->column_mean_squares;
+}
+
+Vector Design::scaled_norms(Values scales, ThreadPool& pool) const {
+  Vector norms(rows());
+  const auto measure = [&](size_t /*part*/, const RowBlock& block, size_t first) {
+    for (size_t i = 0; i < block.size(); ++i) {
+      double total = 0;
+      if (const Values row = block.values(i); is_dense()) {
+        total = sum_terms(row.size(), [&](size_t j) { return square(row[j]) * scales[j]; });
+      } else {
+        block.for_each_entry(i, [&](size_t j, double x) { total += x * x * scales[j]; });
+      }
+      norms[first + i] = total;
+    }
+  };
+  for_each_block(task_count(1, 0), 1, measure, pool);
+  return norms;
 }
 
 Vector Design::leverages(ThreadPool& pool) const {
   std::call_once(shared_->measured_leverages, [&] {
     const Design whole(shared_, shared_->rows);
-    Vector scales;
-    for (const double square : column_mean_squares(pool)) scales.push_back(1 / (square + 1e-290));
+    // A feature that the sample lacks is rare, so its rows are to stand out in any case.
+    Vector scales = copy_of(column_mean_squares(pool));
+    for (double& scale : scales) scale = 1 / (scale + 1e-60);
+    const Vector norms = whole.scaled_norms(scales, pool);
     shared_->leverages.resize(matrix().rows());
-    const auto measure = [&](size_t /*part*/, const RowBlock& block, size_t first) {
-      for (size_t i = 0; i < block.size(); ++i) {
-        double total = 0;
-        if (const Values row = block.values(i); is_dense()) {
-          total = sum_terms(row.size(), [&](size_t j) { return square(row[j]) * scales[j]; });
-        } else {
-          block.for_each_entry(i, [&](size_t j, double x) { total += x * x * scales[j]; });
-        }
-        shared_->leverages[whole.rows_[first + i]] = static_cast<float>(1 + total);
-      }
-    };
-    whole.for_each_block(whole.task_count(1, 0), 1, measure, pool);
+    for (size_t i = 0; i < norms.size(); ++i)
+      shared_->leverages[whole.rows_[i]] =
+          static_cast<float>(1 + std::min(norms[i], real(kRowsForScales)));
   });
   Vector values(rows());
   for (size_t i = 0; i < rows(); ++i) values[i] = shared_->leverages[rows_[i]];
@@ -185,9 +205,9 @@ void Design::shift_intercepts(std::span<double> weights, size_t outputs, double 
   const WeightShape layout = shape(outputs);
   const Vector& centre = shared_->centre;
   for (size_t o = 0; o < outputs; ++o) {
-    weights[layout.intercepts() + o] +=
-        sign * sum_terms(centre.size(),
-                         [&](size_t j) { return centre[j] * weights[j * layout.stride() + o]; });
+    weights[layout.intercepts() + o] += sign * sum_terms(centre.size(), [&](size_t j) {
+                                          return centre[j] * weights[j * layout.stride() + o];
+                                        });
   }
 }
 
@@ -221,7 +241,8 @@ Vector Design::multiply_transposed(Values factors, size_t outputs, ThreadPool& p
   used.resize(count);
   const auto fill = [&](size_t first, size_t size, double* lines) {
     for (size_t o = 0; o < outputs; ++o) {
-      for (size_t i = 0; i < size; ++i) lines[i * stride + o] = factors[o * rows() + used[first + i]];
+      for (size_t i = 0; i < size; ++i)
+        lines[i * stride + o] = factors[o * rows() + used[first + i]];
     }
   };
   return count == rows() ? sweep({}, outputs, fill, pool)
@@ -292,7 +313,8 @@ void linear_scores(const Matrix& matrix, size_t first, size_t count, Values weig
   pool.run_ranges(count, chunk, row_cost, [&](size_t begin, size_t end) {
     packed.empty() ? score_by_entry(begin, end) : score_by_block(begin, end);
     for (size_t e = begin * outputs; e < end * outputs; ++e) {
-      if (!std::isfinite(out[e])) refuse_row(matrix, first + e / outputs, "the scores overflow float64.");
+      if (!std::isfinite(out[e]))
+        refuse_row(matrix, first + e / outputs, "the scores overflow float64.");
     }
   });
 }

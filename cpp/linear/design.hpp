@@ -41,7 +41,13 @@ class Design {
   // These describe the rows that the first design was made with.
   double largest_norm() const { return shared_->largest_norm; }
   double mean_squared_norm() const { return shared_->mean_squared_norm; }
-  Values column_mean_squares(ThreadPool& pool) const;
+  Values column_mean_squares(ThreadPool& pool) const;  ///< of a sample, if dense and large
+
+  /// The same for this design's own rows.
+  Vector measure_columns(ThreadPool& pool) const;
+
+  /// Σ scaleⱼ · xⱼ² for each row.
+  Vector scaled_norms(Values scales, ThreadPool& pool) const;
 
   /// 1 + a row's squared norm, in units of each column's size. Rows with rare features stand out.
   Vector leverages(ThreadPool& pool) const;
@@ -59,6 +65,9 @@ class Design {
 
   /// Xᵀ · exchange(X · weights) in one pass. Without weights, the lines start as zeros.
   Vector sweep(Values weights, size_t outputs, Exchange exchange, ThreadPool& pool) const;
+
+  /// An even number of tasks, few enough that a vector of `values_per_task` for each costs little.
+  size_t task_count(size_t outputs, double values_per_task) const;
 
   /// Calls visit(part, block, position of its first row) for all rows, in `parts` tasks.
   void for_each_block(size_t parts, size_t outputs,
@@ -84,7 +93,6 @@ class Design {
       : shared_(std::move(shared)), rows_(std::move(rows)) {}
 
   const Matrix& matrix() const { return shared_->matrix; }
-  size_t task_count(size_t outputs, double values_per_task) const;
   void measure_rows(ThreadPool& pool);
 
   /// Adds up a vector of `size` values to which add(block, first, sums) adds.

@@ -1,5 +1,4 @@
-#include <cstdio>
-#include <cstdlib>
+#include "linear/heavy_columns.hpp"
 #include "linear/margin_solver.hpp"
 #include "linear/shuffle.hpp"
 #include "linear/smoothed_loss.hpp"
@@ -7,7 +6,6 @@
 namespace fastklr {
 namespace {
 
-double P(const char* n, double d) { const char* v = std::getenv(n); return v ? std::atof(v) : d; }
 constexpr double kSmallestRho = 1e-4;  // a shorter step than the row allows is always safe
 
 template <class Margin>
@@ -22,15 +20,15 @@ class DualAscent {
         pool_(pool),
         shape_(design.shape(margin.outputs())),
         block_(design.make_block(margin.outputs())),
+        heavy_(design, margin.outputs(), pool),
         active_(index_range(design.rows())),
         imbalances_(margin.outputs()),
         scores_(shape_.stride()),
         changes_(shape_.stride()) {
     const double mean_cost = sum(margin.costs) / real(design.rows());
     if (design.has_intercept())
-      intercept_gain_ = P("GAIN", 0.03) * (design.mean_squared_norm() + 1e-2 / mean_cost);
+      intercept_gain_ = 2 * (heavy_.level() + 1 / (mean_cost * real(design.rows())));
     imbalances_[0] = -margin.intercept_price;
-    over_ = P("OVER", 1);
   }
 
   void solve(double patience) {
@@ -49,23 +47,26 @@ class DualAscent {
       const double expected = estimate * std::min(estimate / last_estimate, 1.0);
       const bool first = std::isinf(std::exchange(last_estimate, estimate));
       const bool limited = summary.steps >= options_.max_steps || pool_.monitor().out_of_time();
-      const double goal = std::max(std::abs(dual_objective_), floor) * options_.tolerance;
-      if (std::getenv("TRACE")) printf("%zu t=%.1f active=%zu est=%.3g dual=%.10g imb=%.2g\n", summary.steps, 1e3*pool_.monitor().elapsed_seconds(), active_.size(), estimate, dual_objective_, imbalances_[0]);
-      if (!limited && (first || expected > goal) && passes < checked_at + std::max(8.0, checked_at / 2) &&
-          estimate > checked_gap / 1e3 * (std::isinf(checked_gap) ? 0 : 1))
-        continue;
+      const double goal = std::max(rough_objective(), floor) * options_.tolerance;
+      // Rows that were set aside may by now matter more than the active ones.
+      const bool stale = 2 * active_.size() < design_.rows() && estimate < checked_gap / 100;
+      const bool due = passes >= checked_at + std::max(8.0, checked_at / 2);
+      if (!limited && !due && !stale && (first || expected > goal)) continue;
 
-      const auto [objective, gap] = check();
+      const auto [objective, gap, stretched] = check();
       const double target = record_gap(objective, gap, floor, options_, summary, pool_.monitor());
-      if (std::getenv("TRACE")) printf("  check obj=%.10g gap=%.3g\n", objective, gap);
       state_.finished = gap <= target || limited;
-      summary.stop = gap <= target                        ? Stop::converged
+      summary.stop = gap <= target                         ? Stop::converged
                      : summary.steps >= options_.max_steps ? Stop::iteration_limit
                                                            : Stop::time_limit;
+      if (state_.finished && stretched) {
+        for (double& weight : state_.weights) weight *= stretch_factor(options_.tolerance);
+      }
       if (state_.finished) return;
       passes += 0.3;
       const double rate = std::log(checked_gap / gap) / (passes - checked_at);
-      const bool hopeless = passes > checked_at + 7 && std::log(gap / target) > rate * patience;
+      const bool hopeless = passes > std::max(checked_at + 7, patience / 10) &&
+                            std::log(gap / target) > rate * patience;
       if (hopeless || passes > 2 * patience || 2 * summary.steps > options_.max_steps + 20) return;
       checked_gap = gap;
       checked_at = passes;
@@ -73,6 +74,27 @@ class DualAscent {
   }
 
  private:
+  struct Check {
+    double objective;
+    double gap;
+    bool stretched;  ///< whether they are those of the stretched weights
+  };
+
+  // Logarithms are dear, and that loss's gap is spread over all rows.
+  static constexpr size_t kGapSpacing = std::is_same_v<Margin, EntropyLoss> ? 8 : 1;
+
+  /// The size of the dual objective, from a sample.
+  double rough_objective() const {
+    const std::vector<Index> sample = spaced_indices(design_.rows(), 512);
+    const double gain = sum_terms(sample.size(), [&](size_t k) {
+      return margin_.costs[sample[k]] *
+             margin_.gain(sample[k], &state_.duals[sample[k] * shape_.outputs]);
+    });
+    const Values weights = Values(state_.weights).first(shape_.intercepts());
+    const double penalty = dot(weights, weights) / 2;
+    return std::max(gain * real(design_.rows()) / real(sample.size()) - penalty, penalty);
+  }
+
   /// The duals that these weights would have at an optimum, scaled to their best multiple.
   void start_from(const Vector& weights) {
     const size_t rows = design_.rows();
@@ -83,8 +105,11 @@ class DualAscent {
       margin_.step(i, f, zeros.data(), margin_.ridge > 0 ? 0 : 0.1, u);
       std::copy_n(u, outputs, &state_.duals[i * outputs]);
       for (size_t o = 0; o < outputs; ++o) coefficients[o * rows + i] = margin_.costs[i] * u[o];
-      const double squares = margin_.ridge * u[0] * u[0];
-      return LinePoint{0, margin_.gain(i, u) + squares / 2, squares};
+      // The gain as a parabola in the multiple of u.
+      const double whole = margin_.gain(i, u);
+      for (size_t o = 0; o < outputs; ++o) u[o] /= 2;
+      const double half = margin_.gain(i, u);
+      return LinePoint{0, 4 * half - whole, 4 * (2 * half - whole)};
     };
     const LinePoint gain =
         sum_over_margins(margin_, design_.multiply(weights, outputs, pool_), {}, 0, pool_, guess);
@@ -94,19 +119,21 @@ class DualAscent {
         std::clamp(gain.slope / (gain.curvature + dot(implied, implied) + 1e-300), 0.0, 1.0);
     for (double& u : state_.duals) u *= scale;
     add_scaled(scale, implied, state_.weights);
+    heavy_.tie(state_.weights, weights);
     for (size_t o = 0; o < outputs; ++o) {
       state_.weights[shape_.intercepts() + o] = weights[shape_.intercepts() + o];
       imbalances_[o] += scale * sums[shape_.intercepts() + o];
     }
-    dual_objective_ = scale * gain.slope / 2;
   }
 
   /// Returns the sum of the rows' gaps as it met them.
   double run_pass() {
     shuffle(active_, state_.summary.steps);
-    add_scaled(intercept_gain_, imbalances_, std::span(state_.weights).subspan(shape_.intercepts()));
+    heavy_.move_anchors(state_.weights);
+    add_scaled(intercept_gain_, imbalances_,
+               std::span(state_.weights).subspan(shape_.intercepts()));
     const double reach = std::exchange(squared_moves_, 0) / std::max(std::exchange(moves_, 0), 1.0);
-    reach_ = reach > 0 ? P("REACH", 4) * std::sqrt(reach) : HUGE_VAL;
+    reach_ = reach > 0 ? 4 * std::sqrt(reach) : HUGE_VAL;
     double estimate = 0;
     size_t kept = 0;
     std::vector<Index> rows(block_.capacity());
@@ -143,26 +170,24 @@ class DualAscent {
     const double clearance = margin_.clearance(i, scores_.data(), u);
     if (clearance > 0) return clearance < reach_;
 
-    estimate += cost * row_gap(margin_, i, scores_.data(), u);
-    const double rho = std::max(cost * (design_.squared_norm(i) + intercept_gain_), kSmallestRho);
+    if (place % kGapSpacing == 0)
+      estimate += kGapSpacing * cost * row_gap(margin_, i, scores_.data(), u);
+    const double rho = std::max(cost * (heavy_.squared_norm(i) + intercept_gain_), kSmallestRho);
     margin_.step(i, scores_.data(), u, rho, changes_.data());
-    double gain = margin_.gain(i, changes_.data()) - margin_.gain(i, u);
     for (size_t o = 0; o < outputs; ++o) {
       const double change = changes_[o] - u[o];
       u[o] = std::exchange(changes_[o], cost * change);
-      gain -= change * (scores_[o] + rho * change / 2);
       squared_moves_ += square(rho * change);
       imbalances_[o] += changes_[o];
       weights[shape_.intercepts() + o] += intercept_gain_ * changes_[o];
     }
     ++moves_;
-    dual_objective_ += cost * gain;
-    block_.add_rows(place, 1, changes_.data(), weights);
+    heavy_.add_row(block_, place, changes_.data(), weights);
     return true;
   }
 
   /// The objective and its gap on all rows, from which it also chooses the active ones anew.
-  std::pair<double, double> check() {
+  Check check() {
     const size_t outputs = shape_.outputs;
     std::vector<std::uint8_t> near(design_.rows());
     const auto measure = [&](size_t i, const double* f, double* /*room*/) {
@@ -171,22 +196,28 @@ class DualAscent {
       return LinePoint{margin_.value(i, f), row_gap(margin_, i, f, u),
                        sum_terms(outputs, [&](size_t o) { return std::abs(u[o]); })};
     };
-    const auto [loss, rows_gap, mass] = sum_over_margins(
-        margin_, design_.multiply(state_.weights, outputs, pool_), {}, 0, pool_, measure);
+    const Vector scores = design_.multiply(state_.weights, outputs, pool_);
+    const auto [loss, rows_gap, mass] = sum_over_margins(margin_, scores, {}, 0, pool_, measure);
     active_.clear();
     for (Index i = 0; i < near.size(); ++i) {
       if (near[i] != 0) active_.push_back(i);
     }
     const Values weights = Values(state_.weights).first(shape_.intercepts());
-    const double objective = dot(weights, weights) / 2 + loss +
-                             margin_.intercept_price * state_.weights[shape_.intercepts()];
+    const double penalty =
+        dot(weights, weights) / 2 + margin_.intercept_price * state_.weights[shape_.intercepts()];
+    const double gain = stretch_gain(margin_, scores, penalty, loss, options_.tolerance, pool_);
     double excess = 0;
-    for (const double imbalance : imbalances_) excess += design_.has_intercept() ? std::abs(imbalance) : 0;
+    for (const double imbalance : imbalances_)
+      excess += design_.has_intercept() ? std::abs(imbalance) : 0;
     const double share = 2 * excess / (mass + margin_.intercept_price + 1e-300);
-    const double gap = std::max(rows_gap, 0.0) + square(excess * design_.largest_norm()) / 2;
+    const double gap =
+        std::max(rows_gap - gain, 0.0) +
+        square(heavy_.distance(state_.weights) + excess * design_.largest_norm()) / 2;
     // Taking a share off β costs a squared loss only in the second order.
-    return {objective, margin_.ridge > 0 ? square(std::sqrt(gap) + share * std::sqrt(loss))
-                                         : gap + share * loss};
+    return {
+        penalty + loss - gain,
+        margin_.ridge > 0 ? square(std::sqrt(gap) + share * std::sqrt(loss)) : gap + share * loss,
+        gain > 0};
   }
 
   const Design& design_;
@@ -196,11 +227,10 @@ class DualAscent {
   ThreadPool& pool_;
   WeightShape shape_;
   RowBlock block_;
+  HeavyColumns heavy_;
   std::vector<Index> active_;
   Vector imbalances_;          // Σβ less what it should be, by output
   double intercept_gain_ = 0;  // the square of the feature that the intercept acts as
-  double dual_objective_ = 0;
-  double over_ = 1;
 
   // A row is set aside if its scores would have to move much further than they have of late.
   double reach_ = HUGE_VAL;
@@ -220,6 +250,8 @@ void ascend_dual(const Design& design, const Margin& margin, double patience,
 }
 
 template void ascend_dual(const Design&, const IntervalLoss&, double, const NewtonOptions&,
+                          MarginState&, ThreadPool&);
+template void ascend_dual(const Design&, const EntropyLoss&, double, const NewtonOptions&,
                           MarginState&, ThreadPool&);
 template void ascend_dual(const Design&, const CrammerSingerLoss&, double, const NewtonOptions&,
                           MarginState&, ThreadPool&);

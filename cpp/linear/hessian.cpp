@@ -4,9 +4,13 @@
 
 namespace fastklr {
 
-Hessian::Hessian(const Design& design, Vector weights, size_t outputs, double intercept_ridge,
-                 ThreadPool& pool)
-    : whole_(design), weights_(std::move(weights)), outputs_(outputs), pool_(pool) {
+Hessian::Hessian(const Design& design, Vector weights, size_t outputs, double damping,
+                 bool damps_weights, ThreadPool& pool)
+    : whole_(design),
+      weights_(std::move(weights)),
+      outputs_(outputs),
+      mean_squares_(design.column_mean_squares(pool)),
+      pool_(pool) {
   const size_t rows = design.rows();
   Vector traces;
   if (outputs > 1) {
@@ -25,7 +29,8 @@ Hessian::Hessian(const Design& design, Vector weights, size_t outputs, double in
   }
   const Values curvatures = outputs == 1 ? weights_ : traces;
   total_weight_ = sum(curvatures) / real(outputs);
-  intercept_ridge_ = intercept_ridge + 1e-12 * total_weight_ + 1e-290;
+  damping_ = damping + 1e-14 * total_weight_ + 1e-290;
+  weight_damping_ = damps_weights ? damping_ : 0;
 
   std::vector<Index> curved(rows);
   size_t count = 0;
@@ -58,7 +63,8 @@ Vector Hessian::multiply(Values direction, std::span<double> scores) const {
       const double* weights = &weights_[o * rows + first];
       for (size_t i = 0; i < count && !scores.empty(); ++i)
         scores[o * rows + first + i] = lines[i * stride + o];
-      for (size_t i = 0; i < count && outputs_ > 1; ++i) means[i] += weights[i] * lines[i * stride + o];
+      for (size_t i = 0; i < count && outputs_ > 1; ++i)
+        means[i] += weights[i] * lines[i * stride + o];
     }
     for (size_t i = 0; i < count && outputs_ > 1; ++i) means[i] *= inverse_totals_[first + i];
     for (size_t o = 0; o < outputs_; ++o) {
@@ -68,9 +74,13 @@ Vector Hessian::multiply(Values direction, std::span<double> scores) const {
     }
   };
   Vector product = design().sweep(direction, outputs_, apply_weights, pool_);
-  add_scaled(1, direction.first(shape.intercepts()), product);
-  add_scaled(intercept_ridge_, direction.subspan(shape.intercepts()),
-             std::span(product).subspan(shape.intercepts()));
+  pool_.run_ranges(shape.features + 1, 4096, 0.5 * real(stride), [&](size_t begin, size_t end) {
+    for (size_t j = begin; j < end; ++j) {
+      const double entry = ridge(j);
+      for (size_t e = j * stride; e < j * stride + outputs_; ++e)
+        product[e] += entry * direction[e];
+    }
+  });
   return product;
 }
 

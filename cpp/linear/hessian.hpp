@@ -6,19 +6,25 @@
 
 namespace fastklr {
 
-/// I + XᵀWX for a linear model, where the intercepts have `intercept_ridge` in place of the I.
+/// R + XᵀWX for a linear model. The diagonal R is the penalty's I, which the intercepts lack, plus
+/// `damping` for the intercepts and, with `damps_weights`, that times each column's mean square.
 ///
-/// W is given as `Loss::hessian_weights` gives it. If many rows have no curvature, they are left out.
+/// W is given as `Loss::hessian_weights` gives it. If many rows have no curvature, they are left
+/// out.
 class Hessian {
  public:
-  Hessian(const Design& design, Vector weights, size_t outputs, double intercept_ridge,
+  Hessian(const Design& design, Vector weights, size_t outputs, double damping, bool damps_weights,
           ThreadPool& pool);
 
   const Design& design() const { return curved_ ? *curved_ : whole_; }
   bool has_all_rows() const { return !curved_; }
   size_t outputs() const { return outputs_; }
   Values weights() const { return weights_; }
-  double intercept_ridge() const { return intercept_ridge_; }
+
+  /// R's entry for a feature; the one after the last is the intercept.
+  double ridge(size_t feature) const {
+    return feature < mean_squares_.size() ? 1 + weight_damping_ * mean_squares_[feature] : damping_;
+  }
 
   /// The mean over the outputs of W's diagonal, summed over the rows.
   double total_weight() const { return total_weight_; }
@@ -36,7 +42,9 @@ class Hessian {
   Vector inverse_totals_;  // by row, for several outputs
   size_t outputs_;
   double total_weight_ = 0;
-  double intercept_ridge_;
+  double damping_;
+  double weight_damping_;
+  Values mean_squares_;
   ThreadPool& pool_;
 };
 

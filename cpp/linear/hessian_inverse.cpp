@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
-#include "kernel/pivoted_cholesky.hpp"
 #include "linear/gram.hpp"
+#include "linear/sampled_hessian.hpp"
 
 namespace fastklr {
 namespace {
@@ -19,70 +18,6 @@ constexpr double kTermsPerUnknown = 4;
 constexpr double kDiagonalShare = 0.01;
 
 double factor_cost(size_t size) { return square(real(size)) * (2 + 0.008 * real(size)) + 2e3; }
-
-/// The terms w · (eₐ - e_b)(eₐ - e_b)ᵀ ⊗ xxᵀ of the Hessian that join two outputs.
-struct Terms {
-  std::vector<Index> rows;
-  Vector weights;
-};
-
-using TermsByPair = std::map<std::pair<size_t, size_t>, Terms>;
-
-/// For several outputs, a row's W is replaced by links from its heaviest output to the others,
-/// which is exact if only two have weight. `weights` becomes theirs; returns each row's hub.
-std::vector<Index> link_outputs(Vector& weights, size_t outputs, size_t rows) {
-  std::vector<Index> hubs(rows);
-  for (size_t i = 0; i < rows && outputs > 1; ++i) {
-    size_t hub = scramble(i + 1) % outputs;  // spreads the ties
-    double total = 1e-300;
-    for (size_t o = 0; o < outputs; ++o) {
-      total += weights[o * rows + i];
-      if (weights[o * rows + i] > weights[hub * rows + i]) hub = o;
-    }
-    for (size_t o = 0; o < outputs; ++o) weights[o * rows + i] *= 1 - weights[o * rows + i] / total;
-    weights[hub * rows + i] = 0;
-    hubs[i] = static_cast<Index>(hub);
-  }
-  return hubs;
-}
-
-/// Draws about `count` terms in proportion to their leverage. Returns whether that is all of them.
-bool draw_terms(const Hessian& hessian, size_t count, std::uint64_t seed, TermsByPair& terms,
-                ThreadPool& pool) {
-  const size_t rows = hessian.design().rows();
-  Vector weights(hessian.weights().begin(), hessian.weights().end());
-  const std::vector<Index> hubs = link_outputs(weights, hessian.outputs(), rows);
-  const auto add = [&](size_t e, double weight) {
-    const size_t hub = hubs[e % rows];
-    Terms& pair = terms[{std::max(e / rows, hub), std::min(e / rows, hub)}];
-    pair.rows.push_back(static_cast<Index>(e % rows));
-    pair.weights.push_back(weight);
-  };
-  const auto positive = std::ranges::count_if(weights, [](double weight) { return weight > 0; });
-  if (static_cast<size_t>(positive) <= count) {
-    for (size_t e = 0; e < weights.size(); ++e) {
-      if (weights[e] > 0) add(e, weights[e]);
-    }
-    return true;
-  }
-  const Vector leverages = hessian.design().leverages(pool);
-  for (size_t first = 0; first < weights.size(); first += rows) {
-    for (size_t i = 0; i < rows; ++i) weights[first + i] *= leverages[i];
-  }
-  const double spacing = sum(weights) / real(count);
-  for (const Index e : draw_by_weight(weights, count, seed))
-    add(e, std::max(weights[e], spacing) / leverages[e % rows]);
-  return false;
-}
-
-/// out(row + i, column + j) += sign · gram(i, j), below the diagonal of `out`.
-void add_block(const DenseMatrix<double>& gram, size_t width, double sign, size_t row,
-               size_t column, DenseMatrix<double>& out) {
-  for (size_t i = 0; i < width; ++i) {
-    add_scaled(sign, {gram[i], i + 1}, {out[row + i] + column, i + 1});
-    for (size_t j = 0; j < i && row != column; ++j) out[row + j][column + i] += sign * gram[i][j];
-  }
-}
 
 }  // namespace
 
@@ -120,9 +55,10 @@ void HessianInverse::update(const Hessian& hessian) {
   if (!factors_.empty()) return;
   const double weight = kDiagonalShare * hessian.total_weight();
   inverse_diagonal_.clear();
-  for (const double mean_square : design.column_mean_squares(pool_))
-    inverse_diagonal_.push_back(1 / (1 + weight * mean_square));
-  inverse_diagonal_.push_back(1 / (hessian.intercept_ridge() + weight));
+  const Values mean_squares = design.column_mean_squares(pool_);
+  for (size_t j = 0; j <= design.features(); ++j)
+    inverse_diagonal_.push_back(
+        1 / (hessian.ridge(j) + weight * (j < design.features() ? mean_squares[j] : 1)));
 }
 
 bool HessianInverse::charge(const Hessian& hessian) {
@@ -144,28 +80,18 @@ void HessianInverse::factor(const Hessian& hessian, const Plan& plan) {
   factors_.clear();
   fresh_ = true;
   spent_ = 0;
-  TermsByPair terms;
-  const bool complete = draw_terms(hessian, plan.sample, ++draws_, terms, pool_);
-  exact_ = complete && (outputs == 1 || plan.coupled || ambition_ > 1e3);
-
   std::vector<DenseMatrix<double>> matrices(plan.coupled ? 1 : outputs);
   for (DenseMatrix<double>& matrix : matrices)
     matrix = size > kSmallFactor ? Cholesky::blank(size) : DenseMatrix<double>::zeros(size, size);
   const auto matrix_of = [&](size_t o) -> auto& { return matrices[plan.coupled ? 0 : o]; };
   const auto offset = [&](size_t o) { return plan.coupled ? o * width : 0; };
-  const std::vector<Index> features = index_range(design.features());
-  for (const auto& [pair, part] : terms) {
-    const auto [a, b] = pair;
-    const DenseMatrix<double> gram =
-        weighted_gram(design.select(part.rows), part.weights, features, pool_);
-    add_block(gram, width, 1, offset(a), offset(a), matrix_of(a));
-    if (a != b) add_block(gram, width, 1, offset(b), offset(b), matrix_of(b));
-    if (plan.coupled) add_block(gram, width, -1, offset(a), offset(b), matrices[0]);
-  }
+  const bool complete = add_sampled_hessian(hessian, index_range(design.features()), plan.sample,
+                                            ++draws_, matrices, pool_);
+  exact_ = complete && (outputs == 1 || plan.coupled || ambition_ > 1e3);
   for (size_t o = 0; o < outputs; ++o) {
     for (size_t j = 0; j < width; ++j) {
       double& entry = matrix_of(o)[offset(o) + j][offset(o) + j];
-      entry += 1e-14 * entry + (j < design.features() ? 1 : hessian.intercept_ridge());
+      entry += 1e-14 * entry + hessian.ridge(j);
     }
   }
   for (const DenseMatrix<double>& matrix : matrices) {
@@ -193,9 +119,9 @@ Vector HessianInverse::apply(Values residual) const {
   Vector out(residual.size());
   if (factors_.empty()) {
     pool_.run_ranges(width, 4096, 0.5 * real(stride), [&](size_t begin, size_t end) {
-      for (size_t o = 0; o < outputs; ++o) {
-        for (size_t j = begin; j < end; ++j)
-          out[j * stride + o] = inverse_diagonal_[j] * residual[j * stride + o];
+      for (size_t j = begin; j < end; ++j) {
+        for (size_t e = j * stride; e < j * stride + outputs; ++e)
+          out[e] = inverse_diagonal_[j] * residual[e];
       }
     });
     return out;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "linear/lasso_quadratics.hpp"
 #include "linear/primal_problem.hpp"
 
 namespace fastklr {
@@ -10,15 +11,8 @@ namespace fastklr {
 /// 0 and those that most want to leave it.
 class LassoProblem final : public PrimalProblem {
  public:
-  /// A feature's non-zero values.
-  struct Column {
-    std::vector<Index> rows;
-    Vector values;
-    bool loaded = false;
-  };
-
   LassoProblem(const Design& design, const Loss& loss, double l1_ratio, ThreadPool& pool)
-      : PrimalProblem(design, loss, 0, pool), l1_(l1_ratio), l2_(1 - l1_ratio) {}
+      : PrimalProblem(design, loss, 0, pool), l1_(l1_ratio), l2_(1 - l1_ratio), columns_(design) {}
 
   double penalty() const override { return penalty_of(coefficients_); }
   double duality_gap(const LossState& state) override;
@@ -29,14 +23,27 @@ class LassoProblem final : public PrimalProblem {
   double penalty_of(Values weights) const;
   NewtonDirection describe_step(Vector scores) const override;
   std::vector<size_t> choose_places() const;
-  void load_columns(Indices features);
 
   template <class Quadratic>
-  void descend(Quadratic& quadratic, const std::vector<size_t>& places, double forcing);
+  double descend(Quadratic& quadratic, const std::vector<size_t>& places, double ridge,
+                 double forcing, double budget, double& first_gain);
+
+  void solve_on_support(GramQuadratic& quadratic, const std::vector<size_t>& places, double ridge);
+
+  /// Of the quadratic model, without the L1 term.
+  template <class Quadratic>
+  double smooth_slope(const Quadratic& quadratic, size_t variable, size_t place,
+                      double ridge) const;
+
+  /// Minimises over one weight, and returns twice the decrease.
+  template <class Quadratic>
+  double update(Quadratic& quadratic, size_t variable, size_t place, double ridge);
 
   double l1_;
   double l2_;
-  std::vector<Column> columns_;  // by feature, and then the intercept's
+  Columns columns_;
+  double column_cost_ = 0;  // what a step by columns has been seen to take, in nanoseconds
+  size_t draws_ = 0;
 };
 
 }  // namespace fastklr

@@ -35,7 +35,8 @@ class Subproblem {
         return solve_logistic({copy_of(problem_.labels), std::move(costs), problem_.classes()});
       case LinearLoss::crammer_singer:
         if (problem_.classes() == 2) return solve_two_class_crammer_singer(std::move(costs));
-        return solve_margin(CrammerSingerLoss{std::move(costs), problem_.labels, problem_.classes()});
+        return solve_margin(
+            CrammerSingerLoss{std::move(costs), problem_.labels, problem_.classes()});
       case LinearLoss::epsilon_insensitive:
       case LinearLoss::squared_epsilon_insensitive:
         return solve_regression(std::move(costs));
@@ -105,7 +106,8 @@ class Subproblem {
 
   /// Scores are of the size Σβ · ‖x‖²; costs in that unit scale w and b alike.
   LinearModel solve_one_class(Vector costs) {
-    const double unit = std::max(0.01 * problem_.nu * sum(costs) * design_.mean_squared_norm(), 1e-100);
+    const double unit =
+        std::max(0.01 * problem_.nu * sum(costs) * design_.mean_squared_norm(), 1e-100);
     for (double& cost : costs) cost /= unit;
     for (double& weight : start_) weight /= unit;
     const double price = problem_.nu * sum(costs);
@@ -124,7 +126,15 @@ class Subproblem {
       const SmoothedLoss loss(margin, Vector(rows * outputs), 0);
       return solve_smooth(design_, loss, Vector(outputs), start_, options_);
     }
-    MarginState state = solve_margins(design_, margin, start_, options_, pool_);
+    MarginState state = try_dual_ascent(design_, margin, start_, options_, pool_);
+    if (!state.finished) solve_by_multipliers(design_, margin, options_, state, pool_);
+    return model_of(std::move(state), margin);
+  }
+
+  template <class Margin>
+  LinearModel model_of(MarginState state, const Margin& margin) const {
+    const size_t rows = design_.rows();
+    const size_t outputs = margin.outputs();
     LinearModel model{std::move(state.weights), std::move(state.summary)};
     for (size_t o = 0; o < outputs && with_coefficients_; ++o) {
       for (size_t i = 0; i < rows; ++i)
@@ -134,7 +144,21 @@ class Subproblem {
   }
 
   LinearModel solve_logistic(const LogisticLoss& loss) {
-    return solve_logistic(design_, loss, options_);
+    if (loss.outputs() > 1 || problem_.l1_ratio > 0) return solve_logistic(design_, loss, options_);
+    EntropyLoss margin{loss.costs(), Vector(loss.rows())};
+    for (size_t i = 0; i < loss.rows(); ++i) margin.targets[i] = 2 * real(loss.labels()[i]) - 1;
+    MarginState state = try_dual_ascent(design_, margin, start_, options_, pool_);
+    if (state.finished) return model_of(std::move(state), margin);
+    if (state.summary.steps > 0) start_ = std::move(state.weights);
+    NewtonOptions rest = options_;
+    rest.max_steps -= state.summary.steps;
+    LinearModel model = solve_logistic(design_, loss, rest);
+    Vector& history = model.summary.gap_history;
+    state.summary.gap_history.resize(state.summary.steps);
+    history.insert(history.begin(), state.summary.gap_history.begin(),
+                   state.summary.gap_history.end());
+    model.summary.steps += state.summary.steps;
+    return model;
   }
 
   /// Where rows far outnumber the weights, a sample of them gets most of the way.
@@ -143,7 +167,8 @@ class Subproblem {
     Vector start = start_;
     if (start.empty() && design.rows() > 4000 + 20 * (design.features() + 10) * loss.outputs()) {
       const Subsample sample = thin_rows(loss, design.rows() / 6, 0.7);
-      const NewtonOptions rough{.tolerance = 0.01, .max_steps = 20, .certify = false, .progress_share = 0};
+      const NewtonOptions rough{
+          .tolerance = 0.01, .max_steps = 20, .certify = false, .progress_share = 0};
       start = solve_logistic(design.select(sample.rows), sample.loss, rough).weights;
     }
     return solve_smooth(design, loss,
@@ -187,7 +212,8 @@ NewtonSummary combine(const std::vector<LinearModel>& models) {
     const Vector& gaps = model.summary.gap_history;
     const double share = model.summary.objective / (total.objective + 1e-300);
     for (size_t step = 0; step <= total.steps; ++step)
-      total.gap_history[step] += share * (step < gaps.size() ? gaps[step] : model.summary.relative_gap);
+      total.gap_history[step] +=
+          share * (step < gaps.size() ? gaps[step] : model.summary.relative_gap);
   }
   total.relative_gap = total.gap_history.back();
   return total;
@@ -202,7 +228,8 @@ LinearModel fit_linear(const Design& design, const LinearProblem& problem, Value
     const WeightShape shape = design.shape(count);
     Vector weights = plain.empty() ? Vector() : shape.pack(plain);
     if (!plain.empty()) design.shift_intercepts(weights, count, 1);
-    if (!plain.empty() && !design.has_intercept()) std::fill_n(&weights[shape.intercepts()], count, 0);
+    if (!plain.empty() && !design.has_intercept())
+      std::fill_n(&weights[shape.intercepts()], count, 0);
     for (size_t j = 0; j <= shape.features && count > 1 && !plain.empty(); ++j) {
       const std::span line = std::span(weights).subspan(j * shape.stride(), count);
       const double common = problem.l1_ratio > 0 ? 0 : sum(line) / real(count);
@@ -214,7 +241,8 @@ LinearModel fit_linear(const Design& design, const LinearProblem& problem, Value
     model.weights = shape.unpack(model.weights);
     return model;
   };
-  if (outputs == 1 || problem.loss == LinearLoss::logistic || problem.loss == LinearLoss::crammer_singer)
+  if (outputs == 1 || problem.loss == LinearLoss::logistic ||
+      problem.loss == LinearLoss::crammer_singer)
     return solve(start, outputs, options, [](Subproblem&& whole) { return whole.solve_whole(); });
 
   std::vector<LinearModel> models(outputs);
@@ -237,7 +265,8 @@ LinearModel fit_linear(const Design& design, const LinearProblem& problem, Value
     }
   });
   for (const LinearModel& part : models)
-    model.coefficients.insert(model.coefficients.end(), part.coefficients.begin(), part.coefficients.end());
+    model.coefficients.insert(model.coefficients.end(), part.coefficients.begin(),
+                              part.coefficients.end());
   return model;
 }
 

@@ -18,13 +18,15 @@ namespace fastklr {
 struct IntervalLoss {
   static constexpr size_t outputs() { return 1; }
   double bound() const { return ridge > 0 ? HUGE_VAL : 1; }
-  double lower(size_t i) const { return one_sided && targets[i] >= 0 ? 0 : -bound(); }
-  double upper(size_t i) const { return one_sided && targets[i] < 0 ? 0 : bound(); }
+  double slack() const { return one_sided ? 0 : bound(); }
+  double lower(size_t i) const { return std::min(std::copysign(bound(), targets[i]), -slack()); }
+  double upper(size_t i) const { return std::max(std::copysign(bound(), targets[i]), slack()); }
   double outside_tube(double x) const { return x - std::max(std::min(x, tube), -tube); }
 
   double value(size_t i, const double* f) const {
     const double excess = outside_tube(targets[i] - *f);
-    const double wrong = std::max(excess * (upper(i) > 0 ? 1 : 0), excess * (lower(i) < 0 ? -1 : 0));
+    const double wrong =
+        one_sided ? std::max(excess * std::copysign(1.0, targets[i]), 0.0) : std::abs(excess);
     return ridge > 0 ? wrong * wrong : wrong;
   }
 
@@ -46,7 +48,7 @@ struct IntervalLoss {
   double clearance(size_t i, const double* f, const double* u) const {
     const double residual = targets[i] - *f;
     if (*u != 0) return std::abs(*u) == bound() ? *u * residual - tube : 0;
-    return tube - std::max(upper(i) > 0 ? residual : -HUGE_VAL, lower(i) < 0 ? -residual : -HUGE_VAL);
+    return tube - (one_sided ? residual * std::copysign(1.0, targets[i]) : std::abs(residual));
   }
 
   Vector costs;
@@ -55,6 +57,43 @@ struct IntervalLoss {
   double ridge = 0;
   bool one_sided = true;
   double intercept_price = 0;  ///< what Σβ must be
+};
+
+/// The logistic loss for two classes: gain(u) is the entropy of |u|, which has the target's sign.
+struct EntropyLoss {
+  static constexpr double ridge = 4;  ///< the least curvature of the gain
+  static constexpr double intercept_price = 0;
+  static constexpr size_t outputs() { return 1; }
+  static double clearance(size_t /*row*/, const double* /*f*/, const double* /*u*/) { return 0; }
+
+  double value(size_t i, const double* f) const {
+    return std::max(-targets[i] * *f, 0.0) + std::log1p(std::exp(-std::abs(*f)));
+  }
+
+  static double gain(size_t /*row*/, const double* u) {
+    const double share = std::clamp(std::abs(*u), 1e-300, 1 - 1e-16);
+    return -share * std::log(share) - (1 - share) * std::log1p(-share);
+  }
+
+  /// The logit z of |u| solves z + y·f + ρ(σ(z) - |start|) = 0. That is convex below 0 and concave
+  /// above, so Newton's method converges from the side of 0.
+  void step(size_t i, const double* f, const double* start, double rho, double* u) const {
+    const double pull = rho * std::abs(*start) - targets[i] * *f;
+    const bool mirrored = pull > rho / 2;
+    const double level = mirrored ? rho - pull : pull;
+    double z = std::min(level, 0.0);
+    double share = 0;
+    for (double change = 1; change > 1e-3; z -= change) {
+      const double odds = std::exp(z);
+      share = odds / (1 + odds);
+      change = (z + rho * share - level) / (1 + rho * share * (1 - share));
+      share -= change * share * (1 - share);
+    }
+    *u = targets[i] * (mirrored ? 1 - share : share);
+  }
+
+  Values costs;
+  Vector targets;  ///< ±1
 };
 
 /// max over classes of [c ≠ y] + f_c - f_y: gain(u) = u_y, with u ≤ onehot(y) and Σu = 0.

@@ -18,15 +18,15 @@ double record_gap(double objective, double gap, double floor, const NewtonOption
 }
 
 template <class Margin>
-MarginState solve_margins(const Design& design, const Margin& margin, Values start,
-                          const NewtonOptions& options, ThreadPool& pool) {
+MarginState try_dual_ascent(const Design& design, const Margin& margin, Values start,
+                            const NewtonOptions& options, ThreadPool& pool) {
   const size_t outputs = margin.outputs();
   MarginState state{{start.begin(), start.end()}, Vector(design.rows() * outputs), {}};
   state.weights.resize(design.shape(outputs).size());
 
   // Coordinate ascent needs passes in proportion to cost · ‖x‖², but no more as the rows get
   // wider. Newton's method takes some tens of steps whatever the scale.
-  double patience = 400;
+  double patience = margin.ridge > 0 ? 400 : 4000;
   double expected = 0;
   if (HessianInverse::can_factor(design, outputs)) {
     const double width = real(design.features() + 1);
@@ -37,16 +37,18 @@ MarginState solve_margins(const Design& design, const Margin& margin, Values sta
     const double pass = 3 * design.pass_cost(outputs) + 20 * real(design.rows());
     patience = (margin.ridge > 0 ? 4 : 20) * step / pass;
     const double stiffness = sum(margin.costs) / real(design.rows()) * design.mean_squared_norm();
-    expected = (margin.ridge > 0 ? 8 : 20) + std::min(4 * stiffness, 10 * real(design.rows()) / width);
+    expected =
+        (margin.ridge > 0 ? 8 : 20) + std::min(4 * stiffness, 10 * real(design.rows()) / width);
   }
   if (expected < patience) ascend_dual(design, margin, patience, options, state, pool);
-  if (!state.finished) solve_by_multipliers(design, margin, options, state, pool);
   return state;
 }
 
-template MarginState solve_margins(const Design&, const IntervalLoss&, Values, const NewtonOptions&,
-                                   ThreadPool&);
-template MarginState solve_margins(const Design&, const CrammerSingerLoss&, Values,
-                                   const NewtonOptions&, ThreadPool&);
+template MarginState try_dual_ascent(const Design&, const IntervalLoss&, Values,
+                                     const NewtonOptions&, ThreadPool&);
+template MarginState try_dual_ascent(const Design&, const EntropyLoss&, Values,
+                                     const NewtonOptions&, ThreadPool&);
+template MarginState try_dual_ascent(const Design&, const CrammerSingerLoss&, Values,
+                                     const NewtonOptions&, ThreadPool&);
 
 }  // namespace fastklr

@@ -34,10 +34,11 @@ template <class Margin>
 void solve_by_multipliers(const Design& design, const Margin& margin, const NewtonOptions& options,
                           MarginState& state, ThreadPool& pool);
 
-/// Chooses between the two by the data's shape. `start` is weights, or empty.
+/// Runs `ascend_dual` for as long as it is likely to beat Newton's method on data of this shape,
+/// which may be not at all. `start` is weights, or empty.
 template <class Margin>
-MarginState solve_margins(const Design& design, const Margin& margin, Values start,
-                          const NewtonOptions& options, ThreadPool& pool);
+MarginState try_dual_ascent(const Design& design, const Margin& margin, Values start,
+                            const NewtonOptions& options, ThreadPool& pool);
 
 /// Only a one-class objective can be 0 for a good reason: its data may surround the origin.
 template <class Margin>

@@ -81,8 +81,11 @@ class Perceptron {
     for (Index i = 0; i < design.rows(); ++i) {
       const Index label = problem.labels[i];
       const bool weighted = label == positive || problem.outputs() == 1;
-      signed_weights_[i] *= (label == positive ? 1 : -1) * (weighted ? problem.class_weights[label] : 1);
-      if (!is_held_out(i)) order_.push_back(i);
+      signed_weights_[i] *=
+          (label == positive ? 1 : -1) * (weighted ? problem.class_weights[label] : 1);
+      if (is_held_out(i)) continue;
+      order_.push_back(i);
+      total_weight_ += problem.weights[i];
     }
     // A candidate costs a copy of the weights and a column in one pass over the rows.
     const double entries = real(order_.size()) * design.entries_per_row();
@@ -113,7 +116,19 @@ class Perceptron {
   }
 
  private:
-  bool is_held_out(size_t i) const { return !problem_.held_out.empty() && problem_.held_out[i] != 0; }
+  bool is_held_out(size_t i) const {
+    return !problem_.held_out.empty() && problem_.held_out[i] != 0;
+  }
+
+  /// A row of weight 3 is met three times running, and corrects the weights until it is right.
+  double correction(size_t i, double margin) const {
+    const double visits = problem_.weights[i];
+    const double step = options_.rate * signed_weights_[i] / visits;
+    const double gain =
+        std::abs(step) * (design_.squared_norm(i) + (design_.has_intercept() ? 1 : 0));
+    return step *
+           (visits > 1 && gain > 0 ? std::min(std::floor(-margin / gain) + 1, visits) : visits);
+  }
 
   /// Returns the mean loss. Each segment of the pass offers the pocket the weights that lasted
   /// longest in it.
@@ -141,25 +156,28 @@ class Perceptron {
             weights_.copy_to(candidates_[segment]);
           }
           run_ = 0;
-          loss -= margin;
+          loss -= margin * problem_.weights[positions[r]];
           ++updates_;
         }
-        weights_.update(block_, r, margin <= 0 ? options_.rate * weight : 0, design_.has_intercept());
+        weights_.update(block_, r, margin <= 0 ? correction(positions[r], margin) : 0,
+                        design_.has_intercept());
       }
     }
-    return loss / real(order_.size());
+    return loss / total_weight_;
   }
 
   /// Counts the mistakes of the candidates and the present weights, and keeps the best. Returns
   /// the present weights' error rate on the held-out rows.
   double review() {
     std::erase_if(candidates_, [](const Vector& candidate) { return candidate.empty(); });
-    if (candidates_.size() % simd::kOutputPadding == 0 && !candidates_.empty()) candidates_.pop_back();
+    if (candidates_.size() % simd::kOutputPadding == 0 && !candidates_.empty())
+      candidates_.pop_back();
     weights_.copy_to(candidates_.emplace_back());
     const WeightShape shape = design_.shape(candidates_.size());
     Vector packed(shape.size());
     for (size_t c = 0; c < shape.outputs; ++c) {
-      for (size_t j = 0; j <= shape.features; ++j) packed[j * shape.stride() + c] = candidates_[c][j];
+      for (size_t j = 0; j <= shape.features; ++j)
+        packed[j * shape.stride() + c] = candidates_[c][j];
     }
     const Vector scores = design_.multiply(packed, shape.outputs, pool_);
     const auto weight_of = [&](size_t c, bool held_out, bool all) {
@@ -189,6 +207,7 @@ class Perceptron {
   RowBlock block_;
   Vector signed_weights_;
   std::vector<Index> order_;
+  double total_weight_ = 0;
   size_t segments_;
   std::vector<Vector> candidates_;
   size_t run_ = 0;  // rows since the last mistake

@@ -8,7 +8,7 @@
 
 namespace fastklr {
 
-/// Rosenblatt's rule for each class against the rest: w += rate · weight · y · x at each mistake.
+/// Rosenblatt's rule for each class against the rest: w += rate · y · x at each mistake.
 struct PerceptronProblem {
   // By row of the design.
   std::vector<Index> labels;

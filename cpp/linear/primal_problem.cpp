@@ -9,6 +9,8 @@ namespace fastklr {
 namespace {
 
 constexpr size_t kMaxCgSteps = 500;
+constexpr double kLongestMove = 100;  // of the scores, in root mean square
+constexpr double kWildStep = 1e-7;
 
 // A column of size 1e100 leaves rounding errors of that order in Xᵀβ. A change of β by this share
 // would undo them, so they are not held against the solution.
@@ -23,8 +25,9 @@ PrimalProblem::PrimalProblem(const Design& design, const Loss& loss, double inte
       loss_(loss),
       shape_(design.shape(loss.outputs())),
       intercept_price_(intercept_price),
-      pool_(pool),
-      column_sizes_(design.features()) {
+      pool_(pool) {
+  for (const double mean_square : design.column_mean_squares(pool))
+    column_sizes_.push_back(std::sqrt(mean_square));
   intercept_step_.resize(loss.outputs());
 }
 
@@ -38,6 +41,17 @@ void PrimalProblem::start_from(Values weights) {
   add_scaled(-1, coefficients_, step_);
   const NewtonDirection direction = describe_step(design_.multiply(step_, shape_.outputs, pool_));
   advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, pool_), direction, pool_));
+}
+
+void PrimalProblem::advance(const NewtonDirection& direction, double step) {
+  NewtonProblem::advance(direction, step);
+  const auto wild = [](double move) { return !(std::abs(move) * kWildStep < 1); };
+  damps_weights_ = damps_weights_ || (step < 1e-3 && std::ranges::any_of(direction.scores, wild));
+}
+
+void PrimalProblem::scale_weights(double factor) {
+  for (double& weight : coefficients_) weight *= factor;
+  for (double& score : scores_) score *= factor;
 }
 
 void PrimalProblem::refresh() {
@@ -69,22 +83,24 @@ Residuals PrimalProblem::update_gradient(const LossState& state) {
   }
   applied_ = state.gradient;
 
-  const double mass =
-      sum_terms(applied_.size(), [&](size_t e) { return std::abs(applied_[e]); }) + intercept_price_;
+  const double mass = sum_terms(applied_.size(), [&](size_t e) { return std::abs(applied_[e]); }) +
+                      intercept_price_;
   noise_ = kRelativeNoise * mass;
-  if (noise_ * design_.largest_norm() > 1e-7 * std::sqrt(std::abs(state.value))) {
-    std::ranges::transform(design_.column_mean_squares(pool_), column_sizes_.begin(),
-                           [](double mean_square) { return std::sqrt(mean_square); });
-  }
   double excess = 0;
   for (size_t o = 0; o < shape_.outputs; ++o)
     excess += std::max(std::abs(gradient_[shape_.intercepts() + o]) - noise_, 0.0);
   return {2 * excess / (mass + 1e-300), excess * design_.largest_norm()};
 }
 
-double PrimalProblem::intercept_ridge() const {
-  const Values slopes = Values(gradient_).subspan(shape_.intercepts());
-  return 0.02 * std::sqrt(dot(slopes, slopes));
+double PrimalProblem::damping(FunctionRef<double(size_t)> slope) const {
+  double largest = 0;
+  for (size_t j = damps_weights_ ? 0 : shape_.features; j <= shape_.features; ++j) {
+    const double size = j < shape_.features ? column_sizes_[j] : 1;
+    if (size == 0) continue;
+    for (size_t o = 0; o < shape_.outputs; ++o)
+      largest = std::max(largest, std::abs(slope(j * shape_.stride() + o)) / size);
+  }
+  return largest / kLongestMove;
 }
 
 double RidgeProblem::penalty() const {
@@ -112,12 +128,12 @@ double RidgeProblem::duality_gap(const LossState& state) {
 
 NewtonDirection RidgeProblem::direction(const LossState& state, double /*gap*/, double forcing,
                                         double enough) {
-  const Hessian hessian(design_, loss_.hessian_weights(state), shape_.outputs, intercept_ridge(),
-                        pool_);
-  inverse_.update(hessian);
   Vector right_side(shape_.size());
   add_scaled(-1, gradient_, right_side);
   add_scaled(-1, Values(coefficients_).first(shape_.intercepts()), right_side);
+  const Hessian hessian(design_, loss_.hessian_weights(state), shape_.outputs,
+                        damping([&](size_t e) { return right_side[e]; }), damps_weights_, pool_);
+  inverse_.update(hessian);
 
   Vector scores(hessian.has_all_rows() ? scores_.size() : 0);
   Vector moved(scores.size());

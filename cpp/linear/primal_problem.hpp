@@ -28,6 +28,8 @@ class PrimalProblem : public NewtonProblem {
   const Vector& weights() const { return coefficients_; }
 
   RoundingError rounding_error(const LossState& /*state*/) override { return {}; }
+  void advance(const NewtonDirection& direction, double step) override;
+  void scale_weights(double factor);
   void refresh() override;
   bool raise_precision() override;
 
@@ -35,11 +37,14 @@ class PrimalProblem : public NewtonProblem {
   /// Sets `gradient_` to the loss's gradient in the weights, with the intercepts' price.
   Residuals update_gradient(const LossState& state);
 
+  double column_size(size_t feature) const { return column_sizes_[feature]; }
+
   /// How large an entry of the gradient may be from rounding alone.
   double noise(size_t feature) const { return noise_ * column_sizes_[feature]; }
 
-  /// Damps the intercepts while they are far off, as they may have no curvature.
-  double intercept_ridge() const;
+  /// A direction may have next to no curvature. Damping in proportion to the slope (Levenberg and
+  /// Marquardt) bounds how far a step moves the scores, and vanishes at the optimum.
+  double damping(FunctionRef<double(size_t place)> slope) const;
 
   /// `scores` are those of `step_`.
   virtual NewtonDirection describe_step(Vector scores) const = 0;
@@ -50,12 +55,13 @@ class PrimalProblem : public NewtonProblem {
   double intercept_price_;
   ThreadPool& pool_;
   Vector gradient_;
-  double strictness_ = 1;  // scales the errors that a step may have
+  bool damps_weights_ = false;  // besides the intercepts; only once a step has overshot wildly
+  double strictness_ = 1;       // scales the errors that a step may have
 
  private:
   Vector applied_;  // the gradient in the scores that `gradient_` stands for
   double largest_applied_ = 0;
-  Vector column_sizes_;
+  Vector column_sizes_;  // root mean squares
   double noise_ = 0;
 };
 

@@ -31,6 +31,23 @@ LinePoint sum_over_margins(const Margin& margin, Values scores, Values direction
   });
 }
 
+/// Rows a hair inside their margin can cost far more than the tolerance if C is large. Stretching
+/// the scores by this factor clears them, for a part of the tolerance.
+inline double stretch_factor(double tolerance) { return 1 + std::min(tolerance, 1e-2) / 4; }
+
+/// By how much that would lower the objective, whose loss is `loss`; at least 0.
+template <class Margin>
+double stretch_gain(const Margin& margin, Values scores, double penalty, double loss,
+                    double tolerance, ThreadPool& pool) {
+  if (margin.ridge > 0 || margin.intercept_price > 0) return 0;
+  const double factor = stretch_factor(tolerance);
+  const auto value = [&](size_t i, const double* f, double*) {
+    return LinePoint{margin.value(i, f)};
+  };
+  const double stretched = sum_over_margins(margin, scores, scores, factor - 1, pool, value).value;
+  return std::max(loss - stretched - (square(factor) - 1) * penalty, 0.0);
+}
+
 /// A margin loss with its corners rounded: max over u of gain(u) - u·f - ½ρ‖u - centre‖².
 ///
 /// For a squared loss, ρ may be 0.
@@ -54,6 +71,15 @@ class SmoothedLoss final : public Loss {
     rho_ = rho;
   }
 
+  /// Σ cost · ρ‖u - centre‖² in a state.
+  double pull(const LossState& state) const {
+    return rho_ * sum_terms(rows(), [&](size_t i) {
+             double total = 0;
+             for (size_t o = 0; o < outputs(); ++o) total += square(drift(state, i, o));
+             return total / margin_.costs[i];
+           });
+  }
+
   /// The true loss at the scores, and the rows' part of the duality gap.
   std::pair<double, double> true_loss_and_gap(Values scores, ThreadPool& pool) const {
     const LinePoint sums =
@@ -68,10 +94,14 @@ class SmoothedLoss final : public Loss {
   size_t outputs() const override { return margin_.outputs(); }
 
   LossState evaluate(Values scores, ThreadPool& pool) const override {
-    LossState state{0, {}, Vector(scores.size())};
+    LossState state{0, {}, Vector(scores.size()), Vector(scores.size())};
+    const double curvature = 1 / (margin_.ridge + rho_);
     const auto store = [&](size_t i, const double* f, double* u) {
       const double value = solve_row(i, f, u);
-      for (size_t o = 0; o < outputs(); ++o) state.gradient[o * rows() + i] = -margin_.costs[i] * u[o];
+      for (size_t o = 0; o < outputs(); ++o) {
+        state.gradient[o * rows() + i] = -margin_.costs[i] * u[o];
+        state.weights[o * rows() + i] = margin_.costs[i] * curvature * margin_.is_free(i, o, u[o]);
+      }
       return LinePoint{value};
     };
     state.value = sum_over_margins(margin_, scores, {}, 0, pool, store).value;
@@ -85,7 +115,7 @@ class SmoothedLoss final : public Loss {
       double total = 0;
       for (size_t o = 0; o < outputs(); ++o) {
         const double move = direction[o * rows() + i];
-        const double weight = margin_.is_free(i, o, u[o]) ? 1 : 0;
+        const double weight = margin_.is_free(i, o, u[o]);
         point.slope -= u[o] * move;
         point.curvature += weight * move * move;
         free += weight;
@@ -99,26 +129,40 @@ class SmoothedLoss final : public Loss {
     return point;
   }
 
-  Vector hessian_weights(const LossState& state) const override {
-    Vector weights(state.gradient.size());
-    const double curvature = 1 / (margin_.ridge + rho_);
-    for (size_t o = 0; o < outputs(); ++o) {
-      for (size_t i = 0; i < rows(); ++i) {
-        const double cost = margin_.costs[i];
-        const bool free = margin_.is_free(i, o, -state.gradient[o * rows() + i] / cost);
-        weights[o * rows() + i] = free ? cost * curvature : 0;
+  Vector hessian_weights(const LossState& state) const override { return state.weights; }
+
+  /// What `evaluate` would give after `recentre`, if the same entries stayed free.
+  LossState extrapolate(LossState state, double rho) const {
+    const double stiffening = (margin_.ridge + rho_) / (margin_.ridge + rho);
+    const double factor = rho_ / (margin_.ridge + rho);
+    for (size_t i = 0; i < rows(); ++i) {
+      double free = 0;
+      double mean = 0;  // of the free entries' drifts, which must add up to 0
+      for (size_t o = 0; o < outputs() && outputs() > 1; ++o) {
+        if (state.weights[o * rows() + i] > 0) mean += (drift(state, i, o) - mean) / ++free;
+      }
+      for (size_t o = 0; o < outputs(); ++o) {
+        const size_t e = o * rows() + i;
+        if (state.weights[e] > 0) state.gradient[e] += factor * (drift(state, i, o) - mean);
+        state.weights[e] *= stiffening;
       }
     }
-    return weights;
+    return state;
   }
 
  private:
+  /// cost · (centre - u).
+  double drift(const LossState& state, size_t i, size_t o) const {
+    return state.gradient[o * rows() + i] + margin_.costs[i] * centre_[i * outputs() + o];
+  }
+
   /// Sets u and returns the row's value.
   double solve_row(size_t i, const double* f, double* u) const {
     const double* centre = &centre_[i * outputs()];
     margin_.step(i, f, centre, rho_, u);
     double value = margin_.gain(i, u);
-    for (size_t o = 0; o < outputs(); ++o) value -= u[o] * f[o] + rho_ / 2 * square(u[o] - centre[o]);
+    for (size_t o = 0; o < outputs(); ++o)
+      value -= u[o] * f[o] + rho_ / 2 * square(u[o] - centre[o]);
     return value;
   }
 

@@ -9,6 +9,7 @@ struct LossState {
   double value = 0;
   Vector probabilities;  ///< by class, for the logistic loss
   Vector gradient;       ///< by output
+  Vector weights = {};   ///< `hessian_weights`, if they come at no cost
 };
 
 /// The loss along a line, with its first two derivatives.

@@ -37,7 +37,8 @@ class Newton {
       pool_.monitor().check();
       const LossState state = loss_.evaluate(problem_.scores(), pool_);
       const double previous = std::exchange(summary_.objective, problem_.penalty() + state.value);
-      gap_ = std::min(summary_.objective, problem_.duality_gap(state));
+      const double whole_gap = problem_.duality_gap(state);
+      gap_ = std::min(summary_.objective, whole_gap);
       lower_bound_ = summary_.objective - gap_;
       const double target = summary_.objective * options_.tolerance / (1 + options_.tolerance);
       pool_.monitor().report(options_.progress_share *
@@ -55,7 +56,7 @@ class Newton {
         if (gap_ <= target) return Stop::converged;
       }
       if (summary_.steps == options_.max_steps) return Stop::iteration_limit;
-      if (is_stalled(previous - summary_.objective)) {
+      if (is_stalled(previous - summary_.objective, std::max(gap_, whole_gap))) {
         if (!raise_precision()) return Stop::precision_limit;
         continue;
       }
@@ -78,9 +79,9 @@ class Newton {
 
   /// A step that does not lower the gap calls for more care, and is idle if it leaves the
   /// objective alone too.
-  bool is_stalled(double decrease) {
-    const bool slow = gap_ > 0.7 * best_gap_ && decrease < 1e-3 * gap_;
-    best_gap_ = std::min(best_gap_, gap_);
+  bool is_stalled(double decrease, double whole_gap) {
+    const bool slow = whole_gap > 0.7 * best_gap_ && decrease < 1e-3 * gap_;
+    best_gap_ = std::min(best_gap_, whole_gap);
     idle_steps_ = slow && decrease < 1e-6 * gap_ ? idle_steps_ + 1 : slow ? idle_steps_ : 0;
     caution_ = std::clamp(slow ? caution_ / 10 : caution_ * 2, 1e-4, 1.0);
     return idle_steps_ >= kIdleStepsToStall;

@@ -67,6 +67,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("dask", "plot"):
+        return import_module(f"fastklr.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module 'fastklr' has no attribute {name!r}")
     return getattr(import_module(f"fastklr.{_MODULES[name]}"), name)

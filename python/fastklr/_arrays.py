@@ -81,6 +81,7 @@ def core_matrix(X: Rows) -> _core.Matrix:
     matrix = _core.Matrix.csr(X.data, X.indices, X.indptr, X.shape[0], X.shape[1])
     if matrix.is_canonical:
         return matrix
+    X = to_scipy(X)
     canonical = type(X)((X.data.copy(), X.indices.copy(), X.indptr.copy()), shape=X.shape)
     canonical.sum_duplicates()
     return core_matrix(canonical)

@@ -93,7 +93,7 @@ class LinearClassifier(LinearEstimator, Classifier):
         y : array-like of shape (n_samples,)
             Class labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Multiplies each row's loss; weight 0 is a removed row.
+            Weight 2 equals a repeated row, and weight 0 a removed one.
         coef_init, intercept_init : array-like, default=None
             Weights to start from, shaped as ``coef_`` and ``intercept_``: those of another linear
             model, for example.

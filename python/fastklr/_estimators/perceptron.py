@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastklr import _core
-from fastklr._arrays import Rows, row_count
+from fastklr._arrays import Integers, Rows, row_count
 from fastklr._estimators.inputs import encode_batch, encode_targets
 from fastklr._estimators.linear_base import LinearClassifier
 from fastklr._estimators.parameters import check_parameters, require_choice
@@ -23,8 +23,9 @@ from fastklr._models.model import Link, Model
 class Perceptron(LinearClassifier):
     """Rosenblatt's perceptron with the pocket rule; a drop-in for scikit-learn's.
 
-    At each mistake it adds η·sᵢ·yᵢ·xᵢ to the weights, for each class against the rest. That ends
+    At each mistake it adds η·yᵢ·xᵢ to the weights, for each class against the rest. That ends
     only if the classes are separable, so the pocket keeps the weights with the fewest mistakes.
+    A row of weight 3 is met three times running.
 
     Parameters
     ----------
@@ -178,8 +179,16 @@ class Perceptron(LinearClassifier):
         self, X: Rows, targets: Targets, limits: Limits, start: LinearFunction | None, whole: bool
     ) -> Fit:
         """`whole` says that X is all the data, by which weights can be judged."""
-        design = LinearDesign.of(X, targets, bool(self.fit_intercept), False, limits.threads, start)
-        labels = targets.labels[design.rows]
+        design = LinearDesign.of(
+            X,
+            targets,
+            limits.threads,
+            intercept=bool(self.fit_intercept),
+            centre=False,
+            merge=bool(self.shuffle),
+            start=start,
+        )
+        labels = design.labels
         strength = 0.0 if self.penalty is None else self.alpha
         l1_share = {"l1": 1.0, "elasticnet": self.l1_ratio}.get(self.penalty or "l2", 0.0)
         options = _core.PerceptronOptions(
@@ -196,17 +205,17 @@ class Perceptron(LinearClassifier):
         solved, mistakes, passes, stop = _core.fit_perceptron(
             design.core,
             labels=labels,
-            weights=targets.sample_weights[design.rows],
+            weights=design.weights,
             held_out=self._held_out(labels, limits.seed) if self.early_stopping and whole else [],
             class_weights=targets.class_weights,
             start=design.start(start),
             options=options,
             run=limits.run(),
         )
-        attributes = {"objective_": mistakes, "n_iter_": passes, "t_": 1.0 + passes * len(labels)}
+        attributes = {"objective_": mistakes, "n_iter_": passes, "t_": 1.0 + passes * X.shape[0]}
         return Fit(Model(design.function(solved), Link.LARGEST, targets.classes), stop, attributes)
 
-    def _held_out(self, labels: NDArray[np.uint32], seed: int) -> NDArray[np.bool_]:
+    def _held_out(self, labels: Integers, seed: int) -> NDArray[np.bool_]:
         """Every so-manyth row, in an order that is random within each class."""
         order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
         held_out = np.zeros(len(labels), bool)

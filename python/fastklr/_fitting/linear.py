@@ -25,6 +25,8 @@ _LINKS = {
     "one_class": Link.OUTLIER,
 }
 _NEGLIGIBLE_PENALTY = 1e-10
+# Merging makes weights equal repeats exactly, but large data is best read in its own order.
+_MOST_MERGED_VALUES = 100_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,15 @@ class LinearObjective:
         return _LINKS[self.loss]
 
     def design(self, X: Rows, targets: Targets, threads: int) -> LinearDesign:
-        # A one-class model measures from the origin.
-        return LinearDesign.of(X, targets, self.intercept, self.loss != "one_class", threads)
+        stored = X.size if isinstance(X, np.ndarray) else len(X.data)
+        return LinearDesign.of(
+            X,
+            targets,
+            threads,
+            intercept=self.intercept,
+            centre=self.loss != "one_class",  # which measures from the origin
+            merge=stored <= _MOST_MERGED_VALUES,
+        )
 
 
 def fit_linear(
@@ -69,7 +78,7 @@ def solve_linear(
     with_coefficients: bool = False,
 ) -> tuple[Fit, Floats]:
     """Also return, on request, the β of w = Σ βᵢxᵢ: a column for each row of the design."""
-    weights, labels = targets.sample_weights[design.rows], targets.labels[design.rows]
+    weights, labels = design.weights, design.labels
     scale = 1.0
     if math.isinf(objective.C):
         objective = _barely_penalised(objective, design, weights, limits)
@@ -83,7 +92,7 @@ def solve_linear(
         nu=objective.nu,
         costs=objective.C * weights,
         labels=labels,
-        targets=targets.values[design.rows] if objective.link == Link.VALUE else np.empty(0),
+        targets=design.values,
         class_weights=targets.class_weights,
         start=design.start(start),
         tolerance=limits.tolerance,
