@@ -85,7 +85,7 @@ class Perceptron {
           (label == positive ? 1 : -1) * (weighted ? problem.class_weights[label] : 1);
       if (is_held_out(i)) continue;
       order_.push_back(i);
-      total_weight_ += problem.weights[i];
+      total_weight_ += std::abs(signed_weights_[i]);
     }
     // A candidate costs a copy of the weights and a column in one pass over the rows.
     const double entries = real(order_.size()) * design.entries_per_row();
@@ -156,7 +156,7 @@ class Perceptron {
             weights_.copy_to(candidates_[segment]);
           }
           run_ = 0;
-          loss -= margin * problem_.weights[positions[r]];
+          loss -= margin * std::abs(weight);
           ++updates_;
         }
         weights_.update(block_, r, margin <= 0 ? correction(positions[r], margin) : 0,

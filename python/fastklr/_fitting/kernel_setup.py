@@ -13,6 +13,7 @@ from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.kernels import Kernel
+from fastklr._models.linear import LinearFunction
 
 
 class KernelChoice(NamedTuple):
@@ -51,14 +52,23 @@ class TrainingKernel:
         coefficients: Floats,
         intercepts: Floats,
         allowed_error: float,
+        linear: LinearFunction | None = None,
     ) -> KernelExpansion:
         """Make the fitted model, with its own copy of the caller's rows `support`."""
         precomputed = self.kernel.function == "precomputed"
         vectors = np.empty((0, 0)) if precomputed else take_rows(self.X, support)
         model = KernelExpansion(
-            self.kernel, support, vectors, groups, targets, coefficients, intercepts, allowed_error
+            self.kernel,
+            support,
+            vectors,
+            groups,
+            targets,
+            coefficients,
+            intercepts,
+            allowed_error,
+            linear,
         )
-        if self.kernel.function == "linear":
+        if self.kernel.function == "linear" and linear is None:
             model.collapse_linear(*self.operator.centre())
         return model
 

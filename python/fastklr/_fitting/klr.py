@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -13,9 +13,12 @@ from fastklr._arrays import Floats, Integers, Rows, row_count
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.limits import Limits, check_costs
+from fastklr._fitting.linear import LinearObjective
+from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
+from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 from fastklr._resources import cache_bytes
 
@@ -85,6 +88,10 @@ def fit_klr(
     training = problem.training
     check_costs(C, training.weights)
     components = form.components(len(training.rows))
+    if components is None and source is None:
+        route = LinearRoute.of(problem, form.intercept, limits.threads)
+        if route is not None:
+            return _fit_in_primal(problem, route, C, form, limits, start)
     if components is None:
         _require_definite(problem, limits.run())
         _warn_if_long(problem, float(C), limits, source.pace()[1] if source else 1.0)
@@ -111,15 +118,7 @@ def fit_klr(
         rows = training.rows[result.support]
         order = np.argsort(rows)
         support, coefficients = rows[order].astype(np.intp), coefficients[:, order]
-    expansion = problem.expansion(
-        support,
-        groups=np.zeros(len(support), np.uint32),
-        targets=np.arange(len(intercepts))[np.newaxis],
-        coefficients=coefficients,
-        intercepts=intercepts,
-        # An objective within tol pins the scores down to about √tol.
-        allowed_error=min(200 * limits.tolerance, 1e-3),
-    )
+    expansion = _expansion(problem, support, coefficients, intercepts, limits)
     attributes = {
         "objective_": result.objective,
         "duality_gap_": result.relative_gap,
@@ -129,6 +128,52 @@ def fit_klr(
     }
     model = Model(expansion, Link.SOFTMAX, classes)
     return Fit(model, result.stop, problem.attributes() | attributes)
+
+
+def _fit_in_primal(
+    problem: TrainingKernel,
+    route: LinearRoute,
+    C: float,
+    form: KlrForm,
+    limits: Limits,
+    start: KernelExpansion | None,
+) -> Fit:
+    """Solve for w, and so closely that Σ βⱼxⱼ, whose error the Hessian magnifies, is as good."""
+    training = problem.training
+    curvature = 1 + C * float(training.weights.sum()) * route.design.core.mean_squared_norm / 4
+    fit, coefficients = route.solve(
+        LinearObjective("logistic", C, intercept=form.intercept),
+        replace(limits, tolerance=max(limits.tolerance / curvature, min(limits.tolerance, 1e-20))),
+        start.linear if start else None,
+    )
+    linear = fit.model.function
+    assert isinstance(linear, LinearFunction)
+    support = np.flatnonzero(training.points >= 0)
+    coefficients = training.share_out(coefficients, support)
+    expansion = _expansion(problem, support, coefficients, linear.intercepts, limits, linear)
+    stop = _core.Stop.converged if fit.attributes["duality_gap_"] <= limits.tolerance else fit.stop
+    attributes = problem.attributes() | fit.attributes | {"n_passes_": 0.0}
+    return Fit(replace(fit.model, function=expansion), stop, attributes)
+
+
+def _expansion(
+    problem: TrainingKernel,
+    support: Integers,
+    coefficients: Floats,
+    intercepts: Floats,
+    limits: Limits,
+    linear: LinearFunction | None = None,
+) -> KernelExpansion:
+    return problem.expansion(
+        support,
+        groups=np.zeros(len(support), np.uint32),
+        targets=np.arange(len(intercepts))[np.newaxis],
+        coefficients=coefficients,
+        intercepts=intercepts,
+        # An objective within tol pins the scores down to about √tol.
+        allowed_error=min(200 * limits.tolerance, 1e-3),
+        linear=linear,
+    )
 
 
 def _start_arrays(
