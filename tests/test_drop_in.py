@@ -328,6 +328,7 @@ from fastklr._drop_in import linear_predict, linear_train, svm_predict, svm_scal
 os.chdir({str(tmp_path)!r})
 for train, predict in ((svm_train, svm_predict), (linear_train, linear_predict)):
     assert train.main(["data"]) == predict.main(["data", "data.model", "out"]) == 0
+assert svm_train.main(["-t", "0", "data"]) == svm_predict.main(["data", "data.model", "out"]) == 0
 assert svm_scale.main(["data"]) == 0
 heavy = {{"sklearn", "scipy", "joblib", "psutil", "tqdm"}} & set(sys.modules)
 assert not heavy, heavy

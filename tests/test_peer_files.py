@@ -97,6 +97,16 @@ def test_libsvm_reads_our_other_models(name):
 
 
 @each_order
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_linear_kernel_far_from_the_origin(labels, form):
+    X, y = labelled(labels)
+    X[:, :3] += 1e8
+    model = SVC(kernel="linear").fit(form(X), y)
+    save(model, "model", "libsvm")
+    assert_peer_agrees(model, "svm", X, y)
+
+
+@each_order
 def test_precomputed_kernel(labels):
     X, y = labelled(labels, 40)
     K = X @ X.T + 1

@@ -106,8 +106,9 @@ def _settled_norm(problem: LinearProblem, epsilon: float) -> float:
     _, places = compact_columns(X)
 
     def pull(slopes: Floats) -> float:
-        entries = np.repeat(slopes, np.diff(X.indptr)) * X.data
-        return float(np.linalg.norm(np.bincount(places, entries)))
+        with np.errstate(all="ignore"):  # the fit refuses values that overflow
+            entries = np.repeat(slopes, np.diff(X.indptr)) * X.data
+            return float(np.linalg.norm(np.bincount(places, entries)))
 
     if problem.link == Link.VALUE:
         excess = labels.values - labels.values.clip(-epsilon, epsilon)

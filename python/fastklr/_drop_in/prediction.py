@@ -26,7 +26,6 @@ _OPTIONS = {
     "b": Option("1 writes probabilities too", 0, SWITCH),
     "q": Option("print no accuracy", False),
 }
-_PAIRINGS_WORTH_SCIPY = 10**9
 
 
 def prediction_command(name: str, accuracy_suffix: str) -> Command:
@@ -95,10 +94,8 @@ def _matched_pieces(saved: SavedModel, test: str) -> Iterator[tuple[Model, Rows,
             )
             yield model, kernel_columns(X, serials), truths
         return
+    collapse_linear_kernel(model)
     first_index = first_index_of(saved.attributes["n_features_in_"])
     for X, truths in read_pieces(test):
-        vectors = len(function.support) if isinstance(function, KernelExpansion) else 0
-        if vectors * len(X.data) > _PAIRINGS_WORTH_SCIPY:
-            collapse_linear_kernel(model)
         model, rows = match_widths(model, renumber(X, first_index))
         yield model, rows, truths

@@ -42,6 +42,7 @@ _KERNEL_KEYS = {
     "rbf": ("gamma",),
     "sigmoid": ("gamma", "coef0"),
 }
+_TOLERATED_ROUNDING = 1e-4  # in a score, whose margin is 1
 KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -70,7 +71,7 @@ def collapse_linear_kernel(model: Model) -> None:
 
 def write(saved: SavedModel, file: BinaryIO) -> None:
     model = saved.model
-    function = _exportable(model)
+    function = _without_cancellation(_exportable(model))
     kernel = function.kernel
     svm_types = {estimator: name for name, estimator in TYPES.items()}
     kernel_types = {name: kernel_type for kernel_type, name in KERNELS.items()}
@@ -88,7 +89,7 @@ def write(saved: SavedModel, file: BinaryIO) -> None:
     if len(model.classes):
         order = label_order(saved)
         labels = integer_labels(model.classes)[order]
-        arrays = pair_arrays(model, function, order)
+        arrays = _pair_arrays(model, function, order)
         fields += [("rho", -arrays.intercepts), ("label", labels)]
         if arrays.sigmoids.size:
             fields += zip(("probA", "probB"), arrays.sigmoids, strict=True)
@@ -105,7 +106,7 @@ def write(saved: SavedModel, file: BinaryIO) -> None:
     write_rows(file, coefficients, vectors, first_index=first_index)
 
 
-def pair_arrays(model: Model, function: KernelExpansion, order: Integers) -> PairArrays:
+def _pair_arrays(model: Model, function: KernelExpansion, order: Integers) -> PairArrays:
     """A classifier's arrays as the file has them, with the classes in this `order`."""
     groups, sigmoids = function.groups, model.calibration
     if len(order) == 1:
@@ -114,6 +115,26 @@ def pair_arrays(model: Model, function: KernelExpansion, order: Integers) -> Pai
         groups, sigmoids = (function.coefficients[0] > 0).view(np.uint8), np.array([[-1.0], [0.0]])
     arrays = PairArrays(groups, function.coefficients, function.intercepts, sigmoids)
     return (arrays.negated() if len(order) == 2 else arrays).moved(np.argsort(order))
+
+
+def _without_cancellation(function: KernelExpansion) -> KernelExpansion:
+    """If LIBSVM's Σ βⱼxⱼ·x would round badly, make each score's w its one support vector."""
+    if function.linear is None:
+        return function
+    vectors = function.vectors
+    values = vectors if isinstance(vectors, np.ndarray) else vectors.data
+    largest, size = float(np.abs(values).max(initial=0)), np.linalg.norm(function.coefficients)
+    if 1e-16 * float(size) * largest * largest < _TOLERATED_ROUNDING:
+        return function
+    _, firsts = np.unique(function.targets, return_index=True)
+    groups, depths = np.unravel_index(firsts, function.targets.shape)
+    return replace(
+        function,
+        support=np.arange(len(groups)),
+        vectors=function.linear.coef(),
+        groups=groups,
+        coefficients=np.eye(function.targets.shape[1])[:, depths],
+    )
 
 
 def _exportable(model: Model) -> KernelExpansion:

@@ -9,6 +9,8 @@ import numpy as np
 from fastklr import _core
 from fastklr._arrays import Csr, Floats, Integers, Rows, core_matrix, in_batches, to_dense, to_scipy
 
+_PRODUCTS_WITHOUT_SCIPY = 200_000  # also too few for BLAS to start threads
+
 
 @dataclass(frozen=True, eq=False)
 class LinearFunction:
@@ -30,21 +32,28 @@ class LinearFunction:
         cls, vectors: Rows, entries: Any, intercepts: Floats, features: Integers, centre: Floats
     ) -> Self:
         """Sum β·(x - centre); `entries` are the β in COO form, by vector and score."""
-        from scipy.sparse import csr_matrix
-
-        coefficients = csr_matrix(entries, shape=(vectors.shape[0], len(intercepts)))
-        if isinstance(vectors, np.ndarray):
-            shifted = vectors.astype(np.float64)
-            shifted[:, features] -= centre
-            used, weights = None, np.ascontiguousarray(coefficients.T.dot(shifted).T)
-        else:
+        (count, n_features), used = vectors.shape, None
+        if not isinstance(vectors, np.ndarray):
             used = np.union1d(vectors.indices, features)
-            features = np.searchsorted(used, features)
+            vectors, features = on_features(vectors, used), np.searchsorted(used, features)
+        shape = (count, len(intercepts))
+        is_small = count * vectors.shape[1] * len(intercepts) <= _PRODUCTS_WITHOUT_SCIPY
+        if is_small:
+            coefficients: Rows = np.zeros(shape)
+            np.add.at(coefficients, entries[1], entries[0])
+        else:
+            from scipy.sparse import csr_matrix
+
+            coefficients = csr_matrix(entries, shape=shape)
+        if is_small or used is None:
+            shifted = vectors.astype(np.float64) if used is None else _spread_out(vectors)
+            shifted[:, features] -= centre
+            weights: Rows = np.ascontiguousarray(coefficients.T.dot(shifted).T)
+        else:
             row = csr_matrix((centre, features, [0, len(features)]), shape=(1, len(used)))
-            centres = row[np.zeros(vectors.shape[0], np.intp)]
-            weights = ((to_scipy(on_features(vectors, used)) - centres).T @ coefficients).tocsr()
+            weights = ((to_scipy(vectors) - row[np.zeros(count, np.intp)]).T @ coefficients).tocsr()
         shift = centre @ to_dense(weights[features])
-        return cls(vectors.shape[1], used, weights, intercepts - shift)
+        return cls(n_features, used, weights, intercepts - shift)
 
     @property
     def checks_values(self) -> bool:
@@ -93,6 +102,13 @@ class LinearFunction:
         if not np.isfinite(sums).all():
             raise ValueError("The values of X are too large: the scores overflow float64.")
         return sums + self.intercepts
+
+
+def _spread_out(X: Csr) -> Floats:
+    """Like `to_dense`, without importing SciPy."""
+    dense = np.zeros(X.shape)
+    np.add.at(dense, (np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.indices), X.data)
+    return dense
 
 
 def on_features(X: Rows, used: Integers) -> Rows:
