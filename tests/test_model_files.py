@@ -24,7 +24,7 @@ from fastklr import SVC, SVCCV, load, save
 from fastklr._arrays import Csr, to_dense
 from fastklr._files import native
 from fastklr._files.saved import ESTIMATORS
-from tests.file_helpers import kinds_of_model, outputs
+from tests.file_helpers import FIXTURES, kinds_of_model, outputs
 from tests.helpers import blobs
 
 KINDS = kinds_of_model()
@@ -68,6 +68,23 @@ def test_round_trip_keeps_everything(kind, path):
     first = path.read_bytes()
     save(loaded, path)
     assert path.read_bytes() == first
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("version-*/*.fastklr")), ids=lambda f: f.stem)
+def test_files_of_every_version_still_load(file):
+    expected = json.loads(file.with_suffix(".json").read_text())
+    model, rows = load(file), expected.pop("rows")
+    assert type(model).__name__ == expected.pop("class")
+    for method, values in expected.items():
+        found = getattr(model, method)(pd.DataFrame(rows) if isinstance(rows, dict) else rows)
+        if found.dtype.kind == "f":
+            np.testing.assert_allclose(found, values, atol=1e-5)  # may use float32
+        else:
+            assert found.tolist() == values
+
+
+def test_every_kind_has_such_a_file():
+    assert {file.stem for file in FIXTURES.glob("version-*/*.fastklr")} >= {*KINDS, "table"}
 
 
 @each_kind

@@ -31,7 +31,7 @@ inline const char* read_number(const char* at, double& value) {
                                          1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                          1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
   const double sign = *at == '-' ? -1 : 1;
-  at += static_cast<int>(*at == '-') | static_cast<int>(*at == '+');
+  at += static_cast<int>(*at == '-') + static_cast<int>(*at == '+');
   const char* const first = at;
   std::uint64_t mantissa = 0;
   for (; is_digit(*at); ++at) mantissa = 10 * mantissa + static_cast<unsigned>(*at - '0');
@@ -54,7 +54,7 @@ inline const char* read_number(const char* at, double& value) {
     if (negative || *at == '+') ++at;
     if (!is_digit(*at)) return nullptr;
     for (; is_digit(*at); ++at) {
-      exponent = std::min<std::int64_t>(10 * exponent + (*at - '0'), 1LL << 40U);
+      exponent = std::min<std::int64_t>(10 * exponent + (*at - '0'), 1'000'000'000'000);
     }
     if (negative) exponent = -exponent;
   }

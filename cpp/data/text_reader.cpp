@@ -60,7 +60,7 @@ void bound_sizes(Chunk& chunk, size_t labels) {
     std::uint8_t ends = 0;
     std::uint8_t colons = 0;
     for (const char c : chunk.text.substr(first, kBlock)) {
-      ends += static_cast<int>(c == '\n') | static_cast<int>(c == '\r');
+      ends += static_cast<int>(c == '\n') + static_cast<int>(c == '\r');
       colons += static_cast<int>(c == ':');
     }
     line_ends += ends;
@@ -90,7 +90,7 @@ class ChunkParser {
         out_.offsets[chunk_.first_row + ++chunk_.rows] = static_cast<std::int32_t>(chunk_.entries);
       }
       while (!is_line_end(*at_)) ++at_;
-      if (*at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+      at_ += std::string_view(at_, end_).starts_with("\r\n") ? 2 : 1;
       ++chunk_.lines;
     }
   }

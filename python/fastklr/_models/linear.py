@@ -48,7 +48,8 @@ class LinearFunction:
         if is_small or used is None:
             shifted = vectors.astype(np.float64) if used is None else _spread_out(vectors)
             shifted[:, features] -= centre
-            weights: Rows = np.ascontiguousarray(coefficients.T.dot(shifted).T)
+            with np.errstate(over="ignore", invalid="ignore"):  # `scores` refuses the result
+                weights: Rows = np.ascontiguousarray(coefficients.T.dot(shifted).T)
         else:
             row = csr_matrix((centre, features, [0, len(features)]), shape=(1, len(used)))
             weights = ((to_scipy(vectors) - row[np.zeros(count, np.intp)]).T @ coefficients).tocsr()
