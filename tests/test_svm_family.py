@@ -302,7 +302,7 @@ def test_a_linear_kernel_s_short_cut_is_exact(make, shape):
     model = make(kernel="linear", **({"C": 0.1} if "C" in make().get_params() else {"nu": 0.6}))
     X = X if shape == "text" else (X + 1) / 4
     model.fit(X, y)
-    assert_svc_optimal(model, X, y) if make is SVC else assert_optimal(model, X, y)
+    (assert_svc_optimal if make is SVC else assert_optimal)(model, X, y)
 
 
 @pytest.mark.parametrize("make", [NuSVC, OneClassSVM])
@@ -312,3 +312,13 @@ def test_without_time_a_sample_s_model_is_returned(make):
         model = make(max_time=1e-9).fit(X, y)
     assert len(model.support_) < 1000
     assert np.isfinite(scores(model, X[:100])).all()
+
+
+@pytest.mark.parametrize("make", [SVC, NuSVC, SVR, NuSVR])
+def test_many_free_vectors_at_huge_C_need_few_steps(make):
+    X, y = data_for(make, 900 if make in (SVC, NuSVC) else 600, 8)
+    y = np.random.default_rng(0).permutation(y)
+    model = make(gamma=0.04, **({"nu": 0.02} if make is NuSVC else {"C": 1e6})).fit(X, y)
+    assert len(model.free_support_) > 400
+    assert np.sum(model.n_iter_) < 500_000
+    (assert_svc_optimal if make is SVC else assert_optimal)(model, X, y)

@@ -71,7 +71,7 @@ struct WorkingSet {
   const double* upper;
   double* coefficients;
   T* gradient;
-  T* scratch;        ///< five padded rows
+  T* scratch;        ///< three padded rows; five with two groups
   size_t split = 0;  ///< the variables before it, and those from it on, each have Σd = 0
 };
 

@@ -47,12 +47,13 @@ class Smo {
   explicit Smo(const WorkingSet<T>& set)
       : set_(set),
         size_(set.kernel.rows),
-        split_(set.split),
+        split_(set.split > 0 ? set.split : size_),
+        shift_(split_ < size_ ? kPadding : 0),
         width_((size_ + kPadding - 1) / kPadding * kPadding),
         diagonal_(set.scratch),
         rise_penalty_(diagonal_ + width_),
-        fall_penalty_(rise_penalty_ + width_ + kPadding) {
-    for (size_t v = 0; v < 2 * (width_ + kPadding); ++v) rise_penalty_[v] = kBlocked;
+        fall_penalty_(rise_penalty_ + width_ + shift_) {
+    for (size_t v = 0; v < 2 * (width_ + shift_); ++v) rise_penalty_[v] = kBlocked;
     for (size_t v = size_; v < width_; ++v) diagonal_[v] = T(0);
     for (size_t v = 0; v < size_; ++v) {
       diagonal_[v] = row(v)[v];
@@ -64,9 +65,9 @@ class Smo {
 
   SmoProgress run(double tolerance, size_t max_steps) {
     const Group groups[] = {{0, (split_ + kPadding - 1) / kPadding * kPadding, 0},
-                            {split_ / kPadding * kPadding, width_, kPadding}};
-    const bool two_groups = split_ > 0 && split_ < size_;
-    size_t turn = split_ > 0 ? 0 : 1;
+                            {split_ / kPadding * kPadding, width_, shift_}};
+    const bool two_groups = split_ < size_;
+    size_t turn = 0;
     bool other_is_done = !two_groups;
     T other_gain = -kBlocked;
     for (size_t steps = 0;;) {
@@ -109,7 +110,7 @@ class Smo {
   const T* row(size_t v) const { return set_.kernel.values + v * set_.kernel.stride; }
 
   XSIMD_INLINE void mark(size_t v) {
-    const size_t place = v < split_ ? v : v + kPadding;
+    const size_t place = v < split_ ? v : v + shift_;
     rise_penalty_[place] = set_.coefficients[v] < set_.upper[v] ? T(0) : kBlocked;
     fall_penalty_[place] = set_.coefficients[v] > set_.lower[v] ? T(0) : kBlocked;
   }
@@ -174,6 +175,7 @@ class Smo {
   WorkingSet<T> set_;
   size_t size_;
   size_t split_;
+  size_t shift_;
   size_t width_;
   T* diagonal_;
   T* rise_penalty_;  // 0 where the variable can rise, else -∞

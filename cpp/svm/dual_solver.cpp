@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "svm/certificate.hpp"
+#include "svm/interior_point.hpp"
 #include "svm/pivoting.hpp"
 #include "svm/round.hpp"
 #include "svm/working_set.hpp"
@@ -23,6 +24,8 @@ constexpr size_t kMostNewcomers = 256;
 constexpr size_t kRecentFree = 256;
 constexpr size_t kManyRecentFree = 768;  // once small rounds crawl
 constexpr size_t kMostFree = 2048;
+constexpr size_t kLargeBasis = 400;  // from which the interior-point method beats pivoting
+constexpr size_t kMostInterior = 6144;
 
 // The start on subsamples; violations are in units of the first one, which for a classifier is 2.
 constexpr size_t kLargestWithoutSubsample = 4096;
@@ -103,12 +106,12 @@ class DualSolver {
   Stop descend(double share) {
     for (bool spread = true;;) {
       pool_.monitor().check();
-      const bool pivoting = stall_.wants_pivoting(std::min(active_.free_count(), kMostFree),
-                                                  rank_.value_or(kMostFree));
+      const Method method = choose_method();
       const bool noisy = 1e-7 * rounding_scale() > kLargestFloat32Noise * unit_;
-      if ((pivoting || noisy) && !switch_to_float64()) return Stop::time_limit;
+      if ((method != Method::smo || noisy) && !switch_to_float64()) return Stop::time_limit;
 
-      const Extremes range = select(pivoting, spread);
+      if (method == Method::interior_point) active_.restore_all();
+      const Extremes range = select(method, spread);
       if (options_.tolerance_follows_margin) follow_margin(range);
       const double goal = std::max(reachable(share * tolerance_), active_.review_below());
       spread = range.violation() > goal || selector_.saw_all();
@@ -124,7 +127,7 @@ class DualSolver {
       report_progress(range.violation());
 
       anticipate_rows();
-      const size_t moved = run_round(range, goal, pivoting);
+      const size_t moved = run_round(range, goal, method);
       if (moved == 0 && steps_ < options_.max_steps && !pool_.monitor().out_of_time()) {
         if (state_.float64) return Stop::precision_limit;
         if (!switch_to_float64()) return Stop::time_limit;
@@ -196,10 +199,40 @@ class DualSolver {
         std::clamp(share * real(active.size()) / real(newcomers), 1.0, spreading_));
   }
 
-  Extremes select(bool pivoting, bool spread) {
+  /// The free variables, and most of those that may join them.
+  size_t interior_size() const {
+    const size_t free = active_.free_count();
+    const size_t useful = std::max(cache_.points().size(), 5 * free / 4);  // few points use two
+    return std::min({3 * free / 2, useful, problem_.size(), kMostInterior});
+  }
+
+  Method choose_method() const {
+    const size_t free = active_.free_count();
+    const size_t size = interior_size();
+    const bool fits =
+        size <= kMostInterior / 2 || 3 * sizeof(double) * size * size <= cache_.budget();
+    const bool large_basis = std::min(free, rank_.value_or(free)) >= kLargeBasis;
+    if (large_basis && fits && 8 * free <= 7 * kMostInterior &&
+        cache_.kernel().is_surely_definite() && !std::isfinite(options_.unbounded_gain) &&
+        failed_interior_rounds_ < 2) {
+      const double cost = interior_point_cost(size);
+      return stall_.wants_interior_point(free, cost) && has_time_for(cost) ? Method::interior_point
+                                                                           : Method::smo;
+    }
+    return stall_.wants_pivoting(std::min(free, kMostFree), rank_.value_or(kMostFree))
+               ? Method::pivoting
+               : Method::smo;
+  }
+
+  Extremes select(Method method, bool spread) {
+    const bool pivoting = method == Method::pivoting;
     const size_t active = active_.variables().size();
     const size_t free = active_.free_count();
     if (active <= kWholeProblem) return selector_.select(4 * active + 4, active, false);
+    if (method == Method::interior_point) {
+      const size_t size = interior_size();
+      return selector_.select(size == active ? 4 * active : size - free + 4, free, true);
+    }
     const size_t newcomers = std::clamp(active / 16, kFewestNewcomers, kMostNewcomers);
     // Free variables that are split over rounds converge slowly. Once they are a good part of
     // what is active, a round with all of them costs little more.
@@ -215,24 +248,26 @@ class DualSolver {
   }
 
   /// Returns how many coefficients moved.
-  size_t run_round(const Extremes& range, double goal, bool pivoting) {
+  size_t run_round(const Extremes& range, double goal, Method method) {
     // Solving a part exactly is wasted, as the rest of the problem will disturb it.
     const Indices variables = selector_.variables();
-    const double share = variables.size() == active_.variables().size() ? 1e-4
-                         : pivoting                                     ? 1e-2
-                                                                        : 0.05;
+    const double share = method == Method::interior_point                 ? 0
+                         : variables.size() == active_.variables().size() ? 1e-4
+                         : method == Method::pivoting                     ? 1e-2
+                                                                          : 0.05;
     auto [coefficients, report] =
         rounds_.solve({.variables = variables,
                        .range = range,
                        .tolerance = std::max(share * range.violation(), 0.8 * goal),
                        .max_steps = options_.max_steps - steps_,
-                       .pivoting = pivoting});
+                       .method = method});
     steps_ += report.steps;
     const Vector before = gather(state_.coefficients, variables);
     squared_norm_ += dot(coefficients, coefficients) - dot(before, before);
     const size_t moved = active_.assign(variables, coefficients);
     report.nanoseconds += cache_.product_cost(active_.variables().size(), moved);
     stall_.record(report);
+    failed_interior_rounds_ += method == Method::interior_point && report.exhausted ? 1 : 0;
     const bool few_moved = 2 * moved < variables.size();
     spreading_ = std::clamp(spreading_ * (few_moved ? 2 : 0.7), 1.0, 64.0);
     if (report.exhausted && !rank_ && active_.free_count() > kRecentFree / 2)
@@ -295,6 +330,7 @@ class DualSolver {
   double first_violation_ = 0;
   Vector violations_;
   double spreading_ = 1;  // the largest stride of the selection; it grows while few variables move
+  size_t failed_interior_rounds_ = 0;  // that left work for SMO
   size_t steps_ = 0;
   size_t subsample_layers_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "svm/interior_point.hpp"
 #include "svm/pivoting.hpp"
 
 namespace fastklr {
@@ -43,19 +44,22 @@ RoundSolver::Result RoundSolver::solve_as(const RoundPlan& plan) {
                                 .scratch = gradient + stride,
                                 .split = split};
 
-  RoundReport report{plan.range.violation(), 0, 0, 0, 0, plan.pivoting, false};
+  const bool direct = plan.method != Method::smo;
+  RoundReport report{plan.range.violation(), 0, 0, 0, 0, direct, false};
   const size_t allowed = std::min(kStepsPerVariable * size, plan.max_steps);
   if constexpr (std::is_same_v<T, double>) {
-    if (plan.pivoting) {
+    if (direct) {
       const PivotingProgress progress =
-          solve_by_pivoting(set, plan.tolerance, allowed, pool_.monitor());
+          plan.method == Method::pivoting
+              ? solve_by_pivoting(set, plan.tolerance, allowed, pool_.monitor())
+              : solve_by_interior_point(set, plan.tolerance, allowed, pool_);
       report.steps = progress.steps;
       report.nanoseconds = progress.nanoseconds;
     }
   }
-  // After pivoting, SMO only picks up what that passed over.
+  // After another method, SMO only picks up what that passed over.
   const size_t smo_allowed =
-      plan.pivoting ? std::min(size / 4 + 1, plan.max_steps - report.steps) : allowed;
+      direct ? std::min(size / 4 + 1, plan.max_steps - report.steps) : allowed;
   const size_t smo_steps = simd::routines<T>().run_smo(set, plan.tolerance, smo_allowed).steps;
   report.steps += smo_steps;
   report.exhausted = smo_steps == allowed;

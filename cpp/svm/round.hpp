@@ -7,12 +7,15 @@
 
 namespace fastklr {
 
+/// How a round solves its working set. All but SMO need a float64 state.
+enum class Method : std::uint8_t { smo, pivoting, interior_point };
+
 struct RoundPlan {
   Indices variables;
   Extremes range;
   double tolerance;  ///< the violation to reach within the working set
   size_t max_steps;
-  bool pivoting;  ///< needs a float64 state
+  Method method;
 };
 
 /// Solves one working set after another, reusing the memory of their kernel blocks.

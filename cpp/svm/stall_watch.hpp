@@ -58,6 +58,11 @@ class StallWatch {
     return is_crawling(free_count) && smo_cost_ > cost / (eager_ ? 40 : 2);
   }
 
+  /// SMO must halve the violation many times yet, so one slow halving repays a larger cost.
+  bool wants_interior_point(size_t free_count, double cost) const {
+    return is_crawling(free_count) && smo_cost_ > cost / 3;
+  }
+
   bool is_hopeless(size_t variables) const {
     return fruitless_pivotings_ >= 4 || idle_steps_ > 1e7 + 2e4 * real(variables);
   }
