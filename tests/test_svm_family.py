@@ -280,6 +280,12 @@ def test_large_targets_and_costs(make, scale, C, kernel):
     assert_optimal(make(C=C, kernel=kernel).fit(X, scale * y), X, scale * y)
 
 
+@pytest.mark.parametrize("nu", [0.1, 0.3, 0.5, 0.7, 1])
+def test_nu_svr_on_either_side_of_a_tube_of_width_0(nu):
+    X, y = data_for(NuSVR, 300)
+    assert_optimal(NuSVR(nu=nu, C=3e4, gamma=0.05).fit(X, y), X, y)
+
+
 def test_nu_svr_is_the_svr_of_its_tube():
     X, y = data_for(NuSVR)
     model = NuSVR(nu=0.3, tol=1e-9).fit(X, y)

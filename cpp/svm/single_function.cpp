@@ -12,6 +12,7 @@ namespace fastklr {
 namespace {
 
 constexpr size_t kFolds = 5;
+constexpr size_t kPatientSteps = 100;  // per point
 
 SingleFunction function_of(const DualProblem& dual, const DualSolution& solution, size_t points) {
   SingleFunction function{Vector(points), Vector(points), solution.intercept, solution.objective,
@@ -40,6 +41,48 @@ DualProblem tube_problem(const SvrProblem& problem, Values costs, double centre)
     dual.split = points;
   }
   return dual;
+}
+
+/// Takes out what each point's two variables cancel, which changes no gradient. Returns Σ|β|.
+double cancel_overlaps(Vector& coefficients) {
+  const size_t points = coefficients.size() / 2;
+  double total = 0;
+  for (size_t i = 0; i < points; ++i) {
+    const double net = coefficients[i] + coefficients[points + i];
+    coefficients[i] = std::max(net, 0.0);
+    coefficients[points + i] = std::min(net, 0.0);
+    total += std::abs(net);
+  }
+  return total;
+}
+
+/// If ν allows more than the fit needs, the tube has width 0 and the surplus cancels within points.
+/// That is degenerate, and slow. So a long ν solve with a surplus goes on as the problem of ε = 0,
+/// whose solution is the answer if ν allows it.
+DualSolution solve_tube(RowCache& cache, const DualProblem& dual, Vector guess,
+                        const SmoOptions& options, ThreadPool& pool) {
+  SmoOptions stage = options;
+  if (dual.groups() == 2)
+    stage.max_steps = std::min(options.max_steps, kPatientSteps * cache.points().size());
+  DualSolution solution = solve_from(cache, dual, std::move(guess), stage, pool);
+  if (solution.stop != Stop::iteration_limit || stage.max_steps == options.max_steps)
+    return solution;
+  const auto go_on = [&](const DualProblem& problem, DualState state) {
+    const size_t steps = solution.steps;
+    stage.max_steps = options.max_steps - steps;
+    solution = solve_dual(cache, problem, std::move(state), stage, pool);
+    solution.steps += steps;
+  };
+  const double allowed = 2 * dual.totals[0];
+  DualState cancelled = solution.state;
+  DualState unfinished = solution.state;
+  if (cancel_overlaps(cancelled.coefficients) < 0.9 * allowed) {
+    go_on({dual.target, dual.lower, dual.upper}, std::move(cancelled));
+    if (cancel_overlaps(solution.state.coefficients) <= allowed) return solution;
+    unfinished = starting_state(cache, dual, solution.state.coefficients, pool);
+  }
+  go_on(dual, std::move(unfinished));
+  return solution;
 }
 
 /// The weighted mean of the residuals, leaving out those beyond five standard deviations.
@@ -89,7 +132,7 @@ SingleFunction fit_svr(const KernelOperator& kernel, const SvrProblem& problem, 
   Vector guess = problem.start;  // the box keeps the part that each variable stands for
   guess.insert(guess.end(), problem.start.begin(), problem.start.end());
   options.progress_share = problem.estimate_noise ? 0.5 : 1;
-  const DualSolution solution = solve_from(cache, dual, std::move(guess), options, pool);
+  const DualSolution solution = solve_tube(cache, dual, std::move(guess), options, pool);
 
   SingleFunction function = function_of(dual, solution, points);
   function.intercept += centre;
