@@ -4,6 +4,7 @@ import contextlib
 import io
 import shutil
 import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -52,6 +53,8 @@ def ours(name, *words):
 def theirs(name, *words):
     """Run the peer of a drop-in command, under Debian's name for it, or skip the test."""
     program = name.replace("linear", "liblinear")
+    if sys.platform != "linux":
+        pytest.skip("the peers' folds come from the C library, and ours are those of Linux")
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
     words = [program, *map(str, words)]

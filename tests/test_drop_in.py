@@ -156,7 +156,6 @@ def test_flags_of_newer_liblinear(flags):
     np.testing.assert_allclose(predicted(ours, "linear", "test", "ours"), expected)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the peers' folds come from the C library")
 @pytest.mark.parametrize(
     ("family", "flags"),
     [

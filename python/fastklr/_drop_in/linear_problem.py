@@ -36,7 +36,7 @@ METHODS = {
     11: Method("squared_epsilon_insensitive", 0, 0.0001, 1e-10),
     12: Method("squared_epsilon_insensitive", 0, 0.1, 1e-5),
     13: Method("epsilon_insensitive", 0, 0.1, 1e-4),
-    21: Method("one_class", 0, 0.01, 1e-6),
+    21: Method("one_class", 0, 0.01, 1e-9),
 }
 """By the value of `-s`."""
 _SMALLEST_GAP = 1e-12
