@@ -68,7 +68,7 @@ def _fit_pairs(
     if nu:
         _check_margins(result.penalties, training, nu)
     coefficients = result.coefficients.reshape(classes - 1, -1)
-    support = training.rows_of(coefficients.any(axis=0))
+    support = training.rows_of(np.count_nonzero(coefficients, axis=0) > 0)
     support = support[np.argsort(training.targets.labels[support], kind="stable")]
     expansion = problem.expansion(
         support,
