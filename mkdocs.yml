@@ -11,9 +11,11 @@ nav:
   - Using it:
       - Choosing a model: choosing.md
       - Objectives: objectives.md
+      - Linear models: linear.md
       - The fastklr command: commands.md
       - Plots and examples: plots.md
       - Large data: large-data.md
+      - Dask: dask.md
       - File formats: file-formats.md
   - Moving from:
       - scikit-learn: from-scikit-learn.md

@@ -10,6 +10,8 @@ from fastklr import Perceptron
 from tests.helpers import blobs, dense_and_sparse, two_and_many
 
 
+# A class of weight 1e-4 against the rest keeps improving by tiny steps.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @parametrize_with_checks([Perceptron(), Perceptron(pocket=False)])
 def test_estimator_checks(estimator, check):
     check(estimator)

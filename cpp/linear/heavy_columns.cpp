@@ -11,14 +11,14 @@ constexpr double kRowsPerColumn = 50;
 constexpr double kWorthwhileShare = 0.6;  // of a row's squared norm that is left
 constexpr size_t kSampledRows = 1000;
 
-/// The level at which the capped mean squares add up to `count` times itself.
-double water_level(Vector squares, double count) {
+/// The level at which the capped mean squares and `rest` add up to `count` times itself.
+double water_level(Vector squares, double count, double rest) {
   std::erase(squares, 0.0);
   const auto capped = static_cast<size_t>(std::min(count, real(squares.size()) / 2));
   const auto end = squares.begin() + static_cast<std::ptrdiff_t>(capped);
   std::ranges::nth_element(squares, end, std::greater());
   std::sort(squares.begin(), end, std::greater());
-  double rest = sum(Values(squares).subspan(capped));
+  rest += sum(Values(squares).subspan(capped));
   for (size_t above = capped; above-- > 0;) {
     rest += squares[above];
     const double level = rest / real(capped - above);
@@ -29,14 +29,14 @@ double water_level(Vector squares, double count) {
 
 }  // namespace
 
-HeavyColumns::HeavyColumns(const Design& design, size_t outputs, ThreadPool& pool)
+HeavyColumns::HeavyColumns(const Design& design, size_t outputs, double diagonal, ThreadPool& pool)
     : design_(design), shape_(design.shape(outputs)) {
   const Vector squares =
       design.select(spaced_indices(design.rows(), kSampledRows)).measure_columns(pool);
-  level_ = water_level(squares, 4 + real(design.rows()) / kRowsPerColumn);
+  level_ = water_level(squares, 4 + real(design.rows()) / kRowsPerColumn, diagonal);
   const double left =
       sum_terms(squares.size(), [&](size_t j) { return std::min(squares[j], level_); });
-  if (left >= kWorthwhileShare * sum(squares)) return;
+  if (left + diagonal >= kWorthwhileShare * (sum(squares) + diagonal)) return;
 
   gains_.assign(design.features(), 1);
   for (Index j = 0; j < design.features(); ++j) {

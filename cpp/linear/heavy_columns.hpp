@@ -11,7 +11,8 @@ namespace fastklr {
 /// it after each pass. That is the proximal point method, so the optimum stays the same.
 class HeavyColumns {
  public:
-  HeavyColumns(const Design& design, size_t outputs, ThreadPool& pool);
+  /// `diagonal` is what the loss itself adds to each row's squared norm in the dual.
+  HeavyColumns(const Design& design, size_t outputs, double diagonal, ThreadPool& pool);
 
   /// The mean square to which the heavy columns are brought down.
   double level() const { return level_; }

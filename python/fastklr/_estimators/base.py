@@ -145,13 +145,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_rows(self, X: Rows) -> Rows:
         checked_later = self._model.function.checks_values
-        if checked_later and self._is_plain_array(X):
+        named = "feature_names_in_" in self.__dict__
+        if checked_later and not named and _is_plain(X) and X.shape[1] == self.n_features_in_:
             return X  # validate_data would take longer than predicting a row
         return self._validate(X, reset=False, values=not checked_later)
 
     def _validate(self, X: Rows, reset: bool, values: bool) -> Rows:
-        plain_csr = type(X) in (csr_matrix, csr_array) and X.dtype in _FLOAT_TYPES and X.ndim == 2
-        if plain_csr and min(X.shape) > 0 and not values:  # the core checks the rest
+        if not values and issparse(X) and _is_plain(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(
             self,
@@ -162,14 +162,15 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             ensure_all_finite=values,
         )
 
-    def _is_plain_array(self, X: Rows) -> bool:
-        return (
-            type(X) is np.ndarray
-            and X.dtype in _FLOAT_TYPES
-            and X.shape[1:] == (self.n_features_in_,)
-            and len(X) > 0
-            and "feature_names_in_" not in self.__dict__
-        )
+
+def _is_plain(X: Rows) -> bool:
+    """Whether the core can take X as it is, and check its structure and values."""
+    return (
+        type(X) in (np.ndarray, csr_matrix, csr_array)
+        and X.dtype in _FLOAT_TYPES
+        and len(X.shape) == 2
+        and 0 not in X.shape
+    )
 
 
 def _sound(X: Rows) -> Rows:
