@@ -193,7 +193,7 @@ def test_the_step_limit_is_reported(make, data):
 @dense_and_sparse
 @two_and_many
 def test_kernel_models_with_a_linear_kernel_agree_with_the_kernel_route(form, classes):
-    X, y = narrow(1500, classes)
+    X, y = narrow(1200, classes)
     X = np.vstack([X, X[:100]]) + 5
     y, weights = np.r_[y, y[:100]], np.arange(len(X)) % 3
     for make, options in [(KLR, {"tol": 1e-10}), (SVC, {"tol": 1e-6})]:
@@ -203,6 +203,16 @@ def test_kernel_models_with_a_linear_kernel_agree_with_the_kernel_route(form, cl
         assert_allclose(model.decision_function(X), reference.decision_function(X @ X.T), atol=1e-3)
     model = KLR(kernel="linear").fit(form(X), y)
     assert_allclose(model.dual_coef_ @ X[model.support_], model.coef_, atol=1e-4)
+
+
+@dense_and_sparse
+def test_svc_with_a_linear_kernel_leaves_little_to_smo(form):
+    X, y = narrow(9000, 3)
+    model = SVC(kernel="linear").fit(form(X), y)
+    assert model.n_iter_.sum() < len(model.support_) / 2
+    pairs = [np.flatnonzero(y != absent) for absent in range(3)]
+    optima = [LinearSVC(loss="hinge").fit(X[rows], y[rows]).objective_ for rows in pairs]
+    assert model.objective_ == pytest.approx(sum(optima), rel=1e-5)
 
 
 def test_svr_with_a_linear_kernel_agrees_with_libsvm():

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "bindings/bindings.hpp"
+#include "linear/hinge_guess.hpp"
 #include "svm/one_vs_one.hpp"
 #include "svm/pair_scores.hpp"
 #include "svm/single_function.hpp"
@@ -15,15 +16,15 @@ SmoOptions options_of(double tolerance, size_t max_steps, const Run& run) {
 SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
                  const Array<double>& class_weights, const Array<double>& weights, double penalty,
                  const Array<std::uint64_t>& fold_keys, const Array<double>& start,
-                 double tolerance, size_t max_steps, size_t cache_bytes, const Run& run,
-                 double nu) {
-  const SvcProblem problem{copy(class_sizes),
-                           copy(class_weights),
-                           copy(weights),
-                           penalty,
-                           copy(fold_keys),
-                           copy(start),
-                           nu};
+                 double tolerance, size_t max_steps, size_t cache_bytes, const Run& run, double nu,
+                 const Design* design, const Array<Index>& positions) {
+  SvcProblem problem{copy(class_sizes),
+                     copy(class_weights),
+                     copy(weights),
+                     penalty,
+                     copy(fold_keys),
+                     copy(start),
+                     nu};
   const size_t rows = kernel.size();
   const std::vector<Index>& sizes = problem.class_sizes;
   require(sizes.size() >= 2 && std::ranges::min(sizes) > 0 &&
@@ -33,6 +34,15 @@ SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
           "weights");
   require(problem.fold_keys.empty() || problem.fold_keys.size() == rows, "fold keys");
   require(problem.start.empty() || problem.start.size() == (sizes.size() - 1) * rows, "start");
+  if (design != nullptr) {
+    require(view(positions).size() == rows, "a position per row");
+    require_below(view(positions), design->rows(), "positions");
+    problem.guess = [&](Indices points, const DualProblem& dual, ThreadPool& pool) {
+      Vector bounds = dual.upper;
+      add_scaled(1, dual.lower, bounds);
+      return guess_hinge_coefficients(*design, gather(view(positions), points), bounds, pool);
+    };
+  }
   return run_released(run, [&](ThreadPool& pool) {
     return fit_one_vs_one(kernel, problem, options_of(tolerance, max_steps, run), cache_bytes,
                           pool);
@@ -145,7 +155,7 @@ void bind_svm(py::module_& module) {
   module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"),
              py::arg("class_weights"), py::arg("weights"), py::arg("penalty"), py::arg("fold_keys"),
              py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
-             py::arg("run"), py::arg("nu") = 0.0);
+             py::arg("run"), py::arg("nu"), py::arg("design"), py::arg("positions"));
   module.def("fit_svr", &fit_regression, py::arg("kernel"), py::arg("values"), py::arg("costs"),
              py::arg("epsilon"), py::arg("nu"), py::arg("estimate_noise"), py::arg("start"),
              py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));

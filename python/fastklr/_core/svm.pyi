@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastklr._core.kernels import Kernel
+from fastklr._core.linear import Design
 from fastklr._core.module import Run, Stop
 
 @final
@@ -64,7 +65,9 @@ def fit_svc(
     max_steps: int,
     cache_bytes: int,
     run: Run,
-    nu: float = 0.0,
+    nu: float,
+    design: Design | None,
+    positions: ArrayLike,
 ) -> SvcModel: ...
 def fit_svr(
     kernel: Kernel,

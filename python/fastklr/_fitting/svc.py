@@ -9,6 +9,7 @@ from fastklr._arrays import Csr, Floats, Integers
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import TrainingKernel
 from fastklr._fitting.limits import Limits, check_costs
+from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.model import Link, Model
 from fastklr._resources import cache_bytes
@@ -51,6 +52,8 @@ def _fit_pairs(
     sign = -1.0 if classes == 2 else 1.0  # the solver's scores favour the earlier class
     # An odd multiplier permutes the keys, which deals other folds.
     keys = training.keys * np.uint64((2 * limits.seed * 0x9E3779B97F4A7C15 + 1) % 2**64)
+    soft_and_cold = math.isfinite(C) and not nu and start is None
+    route = LinearRoute.of(problem, True, limits.threads) if soft_and_cold else None
     result = _core.fit_svc(
         problem.operator,
         class_sizes=np.bincount(training.labels),
@@ -64,6 +67,8 @@ def _fit_pairs(
         cache_bytes=cache_bytes(limits.cache_size, problem.operator.size),
         run=limits.run(),
         nu=nu,
+        design=route.design.core if route else None,
+        positions=route.positions if route else [],
     )
     if nu:
         _check_margins(result.penalties, training, nu)

@@ -1,6 +1,7 @@
 """Fitting support vector regression."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from fastklr._arrays import Floats
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import TrainingKernel
 from fastklr._fitting.limits import Limits, check_costs
+from fastklr._fitting.linear import LinearObjective
+from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.single_function import fit_of, solver_arguments
 from fastklr._models.model import Link
 
@@ -50,6 +53,10 @@ def _fit_tube(
     if math.isinf(C):
         raise ValueError("C must be finite for regression.")
     check_costs(C, training.sample_weights)
+    if start is None and not nu and (route := LinearRoute.of(problem, True, limits.threads)):
+        objective = LinearObjective("epsilon_insensitive", C, epsilon=epsilon)
+        rough = replace(limits, tolerance=1e-5, max_steps=2000, progress=None)
+        start = route.solve(objective, rough)[1][0]
     result = _core.fit_svr(
         values=training.targets.values[training.rows],
         costs=C * training.sample_weights,
