@@ -206,10 +206,11 @@ def test_kernel_models_with_a_linear_kernel_agree_with_the_kernel_route(form, cl
 
 
 @dense_and_sparse
-def test_svc_with_a_linear_kernel_leaves_little_to_smo(form):
+def test_svc_with_a_linear_kernel_leaves_little_to_smo(form, monkeypatch):
     X, y = narrow(9000, 3)
     model = SVC(kernel="linear").fit(form(X), y)
-    assert model.n_iter_.sum() < len(model.support_) / 2
+    monkeypatch.setattr("fastklr._fitting.linear_route._FEWEST_POINTS", 10**9)
+    assert model.n_iter_.sum() < SVC(kernel="linear").fit(form(X), y).n_iter_.sum() / 3
     pairs = [np.flatnonzero(y != absent) for absent in range(3)]
     optima = [LinearSVC(loss="hinge").fit(X[rows], y[rows]).objective_ for rows in pairs]
     assert model.objective_ == pytest.approx(sum(optima), rel=1e-5)

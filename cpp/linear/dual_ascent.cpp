@@ -6,6 +6,7 @@
 namespace fastklr {
 namespace {
 
+constexpr size_t kRowsInCache = 100000;
 constexpr double kSmallestRho = 1e-4;  // a shorter step than the row allows is always safe
 
 template <class Margin>
@@ -23,6 +24,7 @@ class DualAscent {
         heavy_(design, margin.outputs(), 2 * margin.ridge * real(design.rows()) / sum(margin.costs),
                pool),
         active_(index_range(design.rows())),
+        near_(design.rows()),
         imbalances_(margin.outputs()),
         scores_(shape_.stride()),
         changes_(shape_.stride()) {
@@ -129,20 +131,21 @@ class DualAscent {
 
   /// Returns the sum of the rows' gaps as it met them.
   double run_pass() {
-    shuffle(active_, state_.summary.steps);
+    const bool scattered = design_.rows() > kRowsInCache && design_.entries_per_row() < 100;
+    const std::vector<Index> order =
+        shuffled_by_runs(active_, scattered ? 32 : 1, state_.summary.steps);
     heavy_.move_anchors(state_.weights);
     add_scaled(intercept_gain_, imbalances_,
                std::span(state_.weights).subspan(shape_.intercepts()));
     const double reach = std::exchange(squared_moves_, 0) / std::max(std::exchange(moves_, 0), 1.0);
     reach_ = reach > 0 ? 4 * std::sqrt(reach) : HUGE_VAL;
     double estimate = 0;
-    size_t kept = 0;
     std::vector<Index> rows(block_.capacity());
     for (size_t first = 0; first < active_.size(); first += block_.capacity()) {
       if (first % (16 * block_.capacity()) == 0) pool_.monitor().check();
       const size_t count = std::min(block_.capacity(), active_.size() - first);
       for (size_t r = 0; r < count; ++r) {
-        const Index i = active_[first + r];
+        const Index i = order[first + r];
         rows[r] = design_.matrix_rows()[i];
         prefetch(&state_.duals[i * shape_.outputs]);
         prefetch(&margin_.costs[i]);
@@ -152,12 +155,10 @@ class DualAscent {
       block_.prefetch_row(1);
       for (size_t r = 0; r < count; ++r) {
         block_.prefetch_row(r + 2);
-        const Index i = active_[first + r];
-        active_[kept] = i;
-        kept += update_row(r, i, estimate) ? 1 : 0;
+        near_[order[first + r]] = update_row(r, order[first + r], estimate) ? 1 : 0;
       }
     }
-    active_.resize(kept);
+    std::erase_if(active_, [&](Index i) { return near_[i] == 0; });
     return estimate;
   }
 
@@ -190,18 +191,17 @@ class DualAscent {
   /// The objective and its gap on all rows, from which it also chooses the active ones anew.
   Check check() {
     const size_t outputs = shape_.outputs;
-    std::vector<std::uint8_t> near(design_.rows());
     const auto measure = [&](size_t i, const double* f, double* /*room*/) {
       const double* u = &state_.duals[i * outputs];
-      near[i] = margin_.clearance(i, f, u) < reach_ ? 1 : 0;
+      near_[i] = margin_.clearance(i, f, u) < reach_ ? 1 : 0;
       return LinePoint{margin_.value(i, f), row_gap(margin_, i, f, u),
                        sum_terms(outputs, [&](size_t o) { return std::abs(u[o]); })};
     };
     const Vector scores = design_.multiply(state_.weights, outputs, pool_);
     const auto [loss, rows_gap, mass] = sum_over_margins(margin_, scores, {}, 0, pool_, measure);
     active_.clear();
-    for (Index i = 0; i < near.size(); ++i) {
-      if (near[i] != 0) active_.push_back(i);
+    for (Index i = 0; i < near_.size(); ++i) {
+      if (near_[i] != 0) active_.push_back(i);
     }
     const Values weights = Values(state_.weights).first(shape_.intercepts());
     const double penalty =
@@ -229,9 +229,10 @@ class DualAscent {
   WeightShape shape_;
   RowBlock block_;
   HeavyColumns heavy_;
-  std::vector<Index> active_;
-  Vector imbalances_;          // Σβ less what it should be, by output
-  double intercept_gain_ = 0;  // the square of the feature that the intercept acts as
+  std::vector<Index> active_;       // increasing
+  std::vector<std::uint8_t> near_;  // by row: whether it is active
+  Vector imbalances_;               // Σβ less what it should be, by output
+  double intercept_gain_ = 0;       // the square of the feature that the intercept acts as
 
   // A row is set aside if its scores would have to move much further than they have of late.
   double reach_ = HUGE_VAL;
