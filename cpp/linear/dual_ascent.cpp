@@ -29,8 +29,10 @@ class DualAscent {
         scores_(shape_.stride()),
         changes_(shape_.stride()) {
     const double mean_cost = sum(margin.costs) / real(design.rows());
-    if (design.has_intercept())
+    if (design.has_intercept()) {
       intercept_gain_ = 2 * (heavy_.level() + 1 / (mean_cost * real(design.rows())));
+      largest_gain_ = design.mean_squared_norm() + 0.1 / mean_cost;
+    }
     imbalances_[0] = -margin.intercept_price;
   }
 
@@ -43,6 +45,7 @@ class DualAscent {
     double last_estimate = HUGE_VAL;
     double checked_gap = HUGE_VAL;
     for (double checked_at = 0;;) {
+      if (kPiecewise && summary.steps >= 12 && summary.steps % 4 == 0) extrapolate();
       passes += real(active_.size() + 1) / real(design_.rows());
       const double estimate = options_.max_steps > 0 ? run_pass() : 0;
       summary.steps += options_.max_steps > 0 ? 1 : 0;
@@ -53,22 +56,25 @@ class DualAscent {
       const double goal = std::max(rough_objective(), floor) * options_.tolerance;
       // Rows that were set aside may by now matter more than the active ones.
       const bool stale = 2 * active_.size() < design_.rows() && estimate < checked_gap / 100;
-      const bool due = passes >= checked_at + std::max(8.0, checked_at / 2);
-      if (!limited && !due && !stale && (first || expected > goal)) continue;
+      const bool due = passes >= checked_at + std::max(6.0, checked_at / 3);
+      const bool promising = !first && expected <= goal;
+      if (!limited && !due && !stale && !promising) continue;
 
-      const auto [objective, gap, stretched] = check();
-      const double target = record_gap(objective, gap, floor, options_, summary, pool_.monitor());
+      Check result = check();
+      const double gap = result.gap;
+      const double target =
+          record_gap(result.objective, gap, floor, options_, summary, pool_.monitor());
       state_.finished = gap <= target || limited;
       summary.stop = gap <= target                         ? Stop::converged
                      : summary.steps >= options_.max_steps ? Stop::iteration_limit
                                                            : Stop::time_limit;
-      if (state_.finished && stretched) {
-        for (double& weight : state_.weights) weight *= stretch_factor(options_.tolerance);
+      if (state_.finished) {
+        state_.weights = std::move(result.weights);
+        return;
       }
-      if (state_.finished) return;
       passes += 0.3;
       const double rate = std::log(checked_gap / gap) / (passes - checked_at);
-      const bool hopeless = passes > std::max(checked_at + 7, patience / 10) &&
+      const bool hopeless = passes > std::max(checked_at + 5, patience / 10) &&
                             std::log(gap / target) > rate * patience;
       if (hopeless || passes > 2 * patience || 2 * summary.steps > options_.max_steps + 20) return;
       checked_gap = gap;
@@ -80,11 +86,67 @@ class DualAscent {
   struct Check {
     double objective;
     double gap;
-    bool stretched;  ///< whether they are those of the stretched weights
+    Vector weights;
   };
 
-  // Logarithms are dear, and that loss's gap is spread over all rows.
-  static constexpr size_t kGapSpacing = std::is_same_v<Margin, EntropyLoss> ? 8 : 1;
+  static constexpr bool kPiecewise = !std::is_same_v<Margin, EntropyLoss>;
+
+  // Logarithms are dear, and the logistic loss's gap is spread over all rows.
+  static constexpr size_t kGapSpacing = kPiecewise ? 1 : 8;
+
+  /// Among rows that are nearly dependent, the duals drift by many small steps. This goes on in
+  /// the direction of the last passes, the previous such move included, as far as that gains.
+  void extrapolate() {
+    const size_t outputs = shape_.outputs;
+    if (earlier_duals_.empty()) earlier_duals_ = state_.duals;
+    const size_t count = active_.size();
+    const Vector zeros(outputs);
+    Vector far(outputs);
+    Vector moves(count * outputs);         // by row
+    Vector coefficients(count * outputs);  // by output
+    double gain = 0;
+    for (size_t k = 0; k < count; ++k) {
+      const size_t i = active_[k];
+      const double* u = &state_.duals[i * outputs];
+      double* move = &moves[k * outputs];
+      for (size_t o = 0; o < outputs; ++o)
+        far[o] = u[o] + boldness_ * (u[o] - earlier_duals_[i * outputs + o]);
+      if (std::equal(far.begin(), far.end(), u)) continue;
+      margin_.step(i, zeros.data(), far.data(), 1e30, move);  // the nearest point that is allowed
+      gain += margin_.costs[i] * (margin_.gain(i, move) - margin_.gain(i, u));
+      for (size_t o = 0; o < outputs; ++o) {
+        move[o] -= u[o];
+        coefficients[o * count + k] = margin_.costs[i] * move[o];
+        gain += margin_.ridge / 2 * margin_.costs[i] * square(move[o]);
+      }
+    }
+    earlier_duals_ = state_.duals;
+    const Vector sums = design_.select(active_).multiply_transposed(coefficients, outputs, pool_);
+    Vector change = sums;
+    heavy_.apply_gains(change);
+    for (size_t o = 0; o < outputs; ++o) change[shape_.intercepts() + o] *= intercept_gain_;
+    double curvature = dot(sums, change) + 1e-300;
+    for (size_t k = 0; k < count && margin_.ridge > 0; ++k)
+      curvature += margin_.ridge * moves[k] * coefficients[k];
+    const double length = std::clamp((gain - dot(sums, state_.weights)) / curvature, 0.0, 1.0);
+    boldness_ = std::clamp(boldness_ * (length == 1 ? 2 : std::max(1.5 * length, 0.5)), 1.0, 1e3);
+    add_scaled(length, change, state_.weights);
+    add_scaled(length, Values(sums).subspan(shape_.intercepts(), outputs), imbalances_);
+    for (size_t k = 0; k < count; ++k)
+      add_scaled(length, Values(moves).subspan(k * outputs, outputs),
+                 std::span(state_.duals).subspan(active_[k] * outputs));
+  }
+
+  /// The multipliers' step. It lengthens while the imbalance keeps its sign and most of its size.
+  void move_intercepts() {
+    const bool lags =
+        dot(last_imbalances_, imbalances_) > 0.7 * dot(last_imbalances_, last_imbalances_);
+    lagging_passes_ = lags ? lagging_passes_ + 1 : 0;
+    if (lagging_passes_ >= 3 && 2 * intercept_gain_ < largest_gain_) intercept_gain_ *= 2;
+    last_imbalances_ = imbalances_;
+    add_scaled(intercept_gain_, imbalances_,
+               std::span(state_.weights).subspan(shape_.intercepts()));
+  }
 
   /// The size of the dual objective, from a sample.
   double rough_objective() const {
@@ -135,8 +197,7 @@ class DualAscent {
     const std::vector<Index> order =
         shuffled_by_runs(active_, scattered ? 32 : 1, state_.summary.steps);
     heavy_.move_anchors(state_.weights);
-    add_scaled(intercept_gain_, imbalances_,
-               std::span(state_.weights).subspan(shape_.intercepts()));
+    move_intercepts();
     const double reach = std::exchange(squared_moves_, 0) / std::max(std::exchange(moves_, 0), 1.0);
     reach_ = reach > 0 ? 4 * std::sqrt(reach) : HUGE_VAL;
     double estimate = 0;
@@ -190,6 +251,7 @@ class DualAscent {
 
   /// The objective and its gap on all rows, from which it also chooses the active ones anew.
   Check check() {
+    Vector weights = state_.weights;
     const size_t outputs = shape_.outputs;
     const auto measure = [&](size_t i, const double* f, double* /*room*/) {
       const double* u = &state_.duals[i * outputs];
@@ -197,28 +259,27 @@ class DualAscent {
       return LinePoint{margin_.value(i, f), row_gap(margin_, i, f, u),
                        sum_terms(outputs, [&](size_t o) { return std::abs(u[o]); })};
     };
-    const Vector scores = design_.multiply(state_.weights, outputs, pool_);
+    const Vector scores = design_.multiply(weights, outputs, pool_);
     const auto [loss, rows_gap, mass] = sum_over_margins(margin_, scores, {}, 0, pool_, measure);
     active_.clear();
     for (Index i = 0; i < near_.size(); ++i) {
       if (near_[i] != 0) active_.push_back(i);
     }
-    const Values weights = Values(state_.weights).first(shape_.intercepts());
+    const Values penalised = Values(weights).first(shape_.intercepts());
     const double penalty =
-        dot(weights, weights) / 2 + margin_.intercept_price * state_.weights[shape_.intercepts()];
+        dot(penalised, penalised) / 2 + margin_.intercept_price * weights[shape_.intercepts()];
     const double gain = stretch_gain(margin_, scores, penalty, loss, options_.tolerance, pool_);
-    double excess = 0;
-    for (const double imbalance : imbalances_)
-      excess += design_.has_intercept() ? std::abs(imbalance) : 0;
+    const double excess = sum_terms(design_.has_intercept() ? outputs : 0,
+                                    [&](size_t o) { return std::abs(imbalances_[o]); });
+    const double distance = heavy_.distance(state_.weights) + excess * design_.largest_norm();
+    const double gap = std::max(rows_gap - gain, 0.0) + square(distance) / 2;
+    for (double& weight : weights) weight *= gain > 0 ? stretch_factor(options_.tolerance) : 1;
+    // Taking a share off β, to balance it, costs a smooth loss only in the second order.
     const double share = 2 * excess / (mass + margin_.intercept_price + 1e-300);
-    const double gap =
-        std::max(rows_gap - gain, 0.0) +
-        square(heavy_.distance(state_.weights) + excess * design_.largest_norm()) / 2;
-    // Taking a share off β costs a squared loss only in the second order.
     return {
         penalty + loss - gain,
         margin_.ridge > 0 ? square(std::sqrt(gap) + share * std::sqrt(loss)) : gap + share * loss,
-        gain > 0};
+        std::move(weights)};
   }
 
   const Design& design_;
@@ -233,6 +294,12 @@ class DualAscent {
   std::vector<std::uint8_t> near_;  // by row: whether it is active
   Vector imbalances_;               // Σβ less what it should be, by output
   double intercept_gain_ = 0;       // the square of the feature that the intercept acts as
+  double largest_gain_ = 0;
+  Vector last_imbalances_;
+  size_t lagging_passes_ = 0;
+
+  Vector earlier_duals_;
+  double boldness_ = 1;
 
   // A row is set aside if its scores would have to move much further than they have of late.
   double reach_ = HUGE_VAL;

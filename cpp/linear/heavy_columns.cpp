@@ -69,6 +69,10 @@ void HeavyColumns::for_each_heavy(const Visit& visit) const {
   }
 }
 
+void HeavyColumns::apply_gains(std::span<double> change) const {
+  for_each_heavy([&](size_t e, size_t /*anchor*/, double gain) { change[e] *= gain; });
+}
+
 void HeavyColumns::tie(std::span<double> weights, Values anchors) {
   for_each_heavy([&](size_t e, size_t a, double gain) {
     anchors_[a] = anchors[e];

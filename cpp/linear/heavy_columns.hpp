@@ -25,6 +25,9 @@ class HeavyColumns {
   /// Changes the weights as a change of a row's β does.
   void add_row(const RowBlock& block, size_t place, const double* changes, double* weights) const;
 
+  /// Turns a change of Xᵀβ into that of the weights.
+  void apply_gains(std::span<double> change) const;
+
   /// For weights that are Xᵀβ: ties them to these anchors.
   void tie(std::span<double> weights, Values anchors);
 

@@ -11,7 +11,8 @@ double record_gap(double objective, double gap, double floor, const NewtonOption
   const double target = scale * options.tolerance / (1 + options.tolerance);
   summary.objective = objective;
   summary.relative_gap = std::min(gap / scale, 1.0);
-  summary.gap_history.resize(summary.steps + 1, summary.relative_gap);
+  summary.gap_history.resize(summary.steps + 1,
+                             summary.gap_history.empty() ? 1 : summary.gap_history.back());
   summary.gap_history.back() = summary.relative_gap;
   monitor.report(options.progress_share * logarithmic_progress(scale, gap, target));
   return target;
