@@ -66,13 +66,13 @@ class Multipliers {
       const double smoothing = rows_gap - gain;
       const double unsolved = distance + imbalance * (loss - gain);
       const double gap = std::max(smoothing, 0.0) + unsolved;
-      const double previous = summary_.objective;
       const double target =
           record_gap(penalty + loss - gain, gap, floor_, options_, summary_, pool_.monitor());
       stretched_ = gain > 0;
       if (gap <= target) return Stop::converged;
       if (summary_.steps >= options_.max_steps) return Stop::iteration_limit;
-      const bool idle = gap > 0.9 * best_gap && std::abs(previous - summary_.objective) < target;
+      const bool idle =
+          gap > 0.9 * best_gap && last_step_ * problem_.predicted_decrease() < 1e-6 * target;
       idle_steps = idle ? idle_steps + 1 : gap < 0.9 * best_gap ? 0 : idle_steps;
       best_gap = std::min(best_gap, gap);
       if (idle_steps == kIdleStepsToStall) return Stop::precision_limit;

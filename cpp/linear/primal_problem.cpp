@@ -83,13 +83,13 @@ Residuals PrimalProblem::update_gradient(const LossState& state) {
   }
   applied_ = state.gradient;
 
-  const double mass = sum_terms(applied_.size(), [&](size_t e) { return std::abs(applied_[e]); }) +
-                      intercept_price_;
-  noise_ = kRelativeNoise * mass;
+  mass_ = sum_terms(applied_.size(), [&](size_t e) { return std::abs(applied_[e]); }) +
+          intercept_price_;
+  noise_ = kRelativeNoise * mass_;
   double excess = 0;
   for (size_t o = 0; o < shape_.outputs; ++o)
     excess += std::max(std::abs(gradient_[shape_.intercepts() + o]) - noise_, 0.0);
-  return {2 * excess / (mass + 1e-300), excess * design_.largest_norm()};
+  return {2 * excess / (mass_ + 1e-300), excess * design_.largest_norm()};
 }
 
 double PrimalProblem::damping(FunctionRef<double(size_t)> slope) const {
@@ -140,6 +140,13 @@ NewtonDirection RidgeProblem::direction(const LossState& state, double /*gap*/, 
   Vector preconditioned = inverse_.apply(right_side);
   const auto multiply = [&](Values values) { return hessian.multiply(values, moved); };
   const auto precondition = [&](Values /*residual*/) { return std::move(preconditioned); };
+  const auto gap_of = [&](Values residual) {
+    const Values slopes = residual.subspan(shape_.intercepts());
+    return dot(residual, residual) + (square(design_.largest_norm()) + 1) * dot(slopes, slopes) +
+           2 * std::sqrt(real(shape_.outputs) * dot(slopes, slopes)) * std::abs(state.value) /
+               (mass_ + 1e-300);
+  };
+  const double first_gap = gap_of(right_side);
   ConjugateGradient cg(std::move(right_side));
   for (size_t steps = 0; steps < kMaxCgSteps; ++steps) {
     pool_.monitor().check();
@@ -147,12 +154,13 @@ NewtonDirection RidgeProblem::direction(const LossState& state, double /*gap*/, 
     if (!length) break;
     add_scaled(*length, moved, scores);
     const Vector& residual = cg.residual();
-    const double slack = square(design_.largest_norm()) + 1;
-    const Values slopes = Values(residual).subspan(shape_.intercepts());
-    if (dot(residual, residual) + slack * dot(slopes, slopes) < strictness_ * enough) break;
+    const double left = gap_of(residual);
+    if (left < strictness_ * enough) break;
     preconditioned = inverse_.apply(residual);
-    // With a good preconditioner this is what further steps could gain.
-    if (dot(residual, preconditioned) / 2 <= strictness_ * forcing * cg.decrease()) break;
+    // With a good preconditioner this is what further steps could gain. A step that gains next to
+    // nothing serves only to close the gap, in which a large column counts for far more.
+    const bool gained = dot(residual, preconditioned) / 2 <= strictness_ * forcing * cg.decrease();
+    if (gained && (cg.decrease() > enough || left < 1e-3 * first_gap || steps >= 100)) break;
     if (inverse_.charge(hessian)) {
       cg.restart();
       preconditioned = inverse_.apply(residual);

@@ -55,6 +55,7 @@ class PrimalProblem : public NewtonProblem {
   double intercept_price_;
   ThreadPool& pool_;
   Vector gradient_;
+  double mass_ = 0;             // Σ|β|
   bool damps_weights_ = false;  // besides the intercepts; only once a step has overshot wildly
   double strictness_ = 1;       // scales the errors that a step may have
 
