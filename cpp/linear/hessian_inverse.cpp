@@ -112,6 +112,7 @@ void HessianInverse::factor(const Hessian& hessian, const Plan& plan) {
   }
 }
 
+// A change common to all outputs does nothing for the loss, and the optimum has none.
 Vector HessianInverse::apply(Values residual) const {
   const size_t outputs = shape_.outputs;
   const size_t stride = shape_.stride();
@@ -120,8 +121,10 @@ Vector HessianInverse::apply(Values residual) const {
   if (factors_.empty()) {
     pool_.run_ranges(width, 4096, 0.5 * real(stride), [&](size_t begin, size_t end) {
       for (size_t j = begin; j < end; ++j) {
-        for (size_t e = j * stride; e < j * stride + outputs; ++e)
-          out[e] = inverse_diagonal_[j] * residual[e];
+        const Values line = residual.subspan(j * stride, outputs);
+        const double common = outputs == 1 ? 0 : sum(line) / real(outputs);
+        for (size_t o = 0; o < outputs; ++o)
+          out[j * stride + o] = inverse_diagonal_[j] * (line[o] - common);
       }
     });
     return out;
@@ -137,7 +140,6 @@ Vector HessianInverse::apply(Values residual) const {
       std::get<Cholesky>(factors_[f]).solve(part, 1, pool_);
     }
   });
-  // A change common to all outputs does nothing for the loss, and the optimum has none.
   for (size_t j = 0; j < width; ++j) {
     const double common =
         outputs == 1 ? 0 : sum_terms(outputs, [&](size_t o) { return x[o * width + j]; });

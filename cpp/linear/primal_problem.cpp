@@ -160,7 +160,8 @@ NewtonDirection RidgeProblem::direction(const LossState& state, double /*gap*/, 
     // With a good preconditioner this is what further steps could gain. A step that gains next to
     // nothing serves only to close the gap, in which a large column counts for far more.
     const bool gained = dot(residual, preconditioned) / 2 <= strictness_ * forcing * cg.decrease();
-    if (gained && (cg.decrease() > enough || left < 1e-3 * first_gap || steps >= 100)) break;
+    const bool settled = cg.decrease() < std::max(enough, 1e-8 * std::abs(state.value));
+    if (gained && (!settled || left < 1e-3 * first_gap || steps >= 100)) break;
     if (inverse_.charge(hessian)) {
       cg.restart();
       preconditioned = inverse_.apply(residual);
