@@ -31,7 +31,7 @@ HessianInverse::Plan HessianInverse::plan(const Hessian& hessian, double ambitio
   const size_t outputs = shape_.outputs;
   const size_t width = design.features() + 1;
   const double row_cost = gram_row_cost(design, design.features());
-  const double most = real(design.rows() * std::max<size_t>(outputs - 1, 1));
+  const double most = real(design.rows()) * std::max(real(outputs) * real(outputs - 1) / 2, 1.0);
   double sample = ambition * std::max(kTermsPerUnknown * real(width * outputs),
                                       hessian.product_cost() / row_cost);
   if (2 * sample > most) sample = most;

@@ -80,7 +80,7 @@ NewtonDirection LassoProblem::direction(const LossState& state, double /*gap*/, 
   const size_t outputs = shape_.outputs;
   const auto sample = static_cast<size_t>(
       std::min(real(kTermsPerWeight * places.size() + 5000) / strictness_, 1e15));
-  const double terms = real(std::min(sample, design_.rows() * outputs));
+  const double terms = real(std::min(sample, design_.rows() * outputs * outputs));
   const double gram_cost =
       terms * gram_row_cost(design_, features.size()) +
       square(real(places.size())) * (10 + 0.03 * real(std::min(places.size(), design_.rows())));

@@ -1,6 +1,7 @@
 #include "linear/sampled_hessian.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "kernel/pivoted_cholesky.hpp"
@@ -17,52 +18,99 @@ struct Terms {
 
 using TermsByPair = std::map<std::pair<size_t, size_t>, Terms>;
 
-/// For several outputs, a row's W is replaced by links from its heaviest output to the others,
-/// which is exact if only two have weight. `weights` becomes theirs; returns each row's hub.
-std::vector<Index> link_outputs(Vector& weights, size_t outputs, size_t rows) {
-  std::vector<Index> hubs(rows);
-  for (size_t i = 0; i < rows && outputs > 1; ++i) {
-    size_t hub = scramble(i + 1) % outputs;  // spreads the ties
-    double total = 1e-300;
-    for (size_t o = 0; o < outputs; ++o) {
-      total += weights[o * rows + i];
-      if (weights[o * rows + i] > weights[hub * rows + i]) hub = o;
+/// Draws terms in proportion to their weight and their row's leverage.
+///
+/// For several outputs, a row's W is the sum over pairs with the weights wₐw_b / Σw. An entry is
+/// drawn by its diagonal, which is the sum over its pairs, and then its partners.
+class TermSampler {
+ public:
+  explicit TermSampler(const Hessian& hessian)
+      : hessian_(hessian),
+        rows_(hessian.design().rows()),
+        outputs_(hessian.outputs()),
+        totals_(rows_, 1e-300) {
+    Vector counts(rows_);
+    for (size_t o = 0; o < outputs_; ++o) {
+      for (size_t i = 0; i < rows_; ++i) {
+        totals_[i] += weight(o, i);
+        counts[i] += weight(o, i) > 0 ? 1 : 0;
+      }
     }
-    for (size_t o = 0; o < outputs; ++o) weights[o * rows + i] *= 1 - weights[o * rows + i] / total;
-    weights[hub * rows + i] = 0;
-    hubs[i] = static_cast<Index>(hub);
+    size_ = outputs_ == 1 ? sum(counts) : (dot(counts, counts) - sum(counts)) / 2;
   }
-  return hubs;
-}
 
-/// Draws about `count` terms in proportion to their leverage. Returns whether that is all of them.
-bool draw_terms(const Hessian& hessian, size_t count, std::uint64_t seed, TermsByPair& terms,
-                ThreadPool& pool) {
-  const size_t rows = hessian.design().rows();
-  Vector weights(hessian.weights().begin(), hessian.weights().end());
-  const std::vector<Index> hubs = link_outputs(weights, hessian.outputs(), rows);
-  const auto add = [&](size_t e, double weight) {
-    const size_t hub = hubs[e % rows];
-    Terms& pair = terms[{std::max(e / rows, hub), std::min(e / rows, hub)}];
-    pair.rows.push_back(static_cast<Index>(e % rows));
-    pair.weights.push_back(weight);
-  };
-  const auto positive = std::ranges::count_if(weights, [](double weight) { return weight > 0; });
-  if (static_cast<size_t>(positive) <= count) {
-    for (size_t e = 0; e < weights.size(); ++e) {
-      if (weights[e] > 0) add(e, weights[e]);
+  double size() const { return size_; }
+
+  TermsByPair all() && {
+    for (size_t i = 0; i < rows_; ++i) {
+      if (outputs_ == 1) add(i, 0, 0, weight(0, i));
+      for (size_t a = 0; a < outputs_; ++a) {
+        for (size_t b = 0; b < a && weight(a, i) > 0; ++b)
+          add(i, a, b, weight(a, i) / totals_[i] * weight(b, i));
+      }
     }
-    return true;
+    return std::move(terms_);
   }
-  const Vector leverages = hessian.design().leverages(pool);
-  for (size_t first = 0; first < weights.size(); first += rows) {
-    for (size_t i = 0; i < rows; ++i) weights[first + i] *= leverages[i];
+
+  TermsByPair draw(size_t count, std::uint64_t seed, ThreadPool& pool) && {
+    const Vector leverages = hessian_.design().leverages(pool);
+    Vector merits(rows_ * outputs_);
+    for (size_t o = 0; o < outputs_; ++o) {
+      for (size_t i = 0; i < rows_; ++i) {
+        const double others = outputs_ == 1 ? 1 : 1 - weight(o, i) / totals_[i];
+        merits[o * rows_ + i] = weight(o, i) * others * leverages[i];
+      }
+    }
+    const double spacing = sum(merits) / real(count);
+    for (size_t o = 0; o < outputs_; ++o) {
+      const Values part = Values(merits).subspan(o * rows_, rows_);
+      const auto share = static_cast<size_t>(std::ceil(sum(part) / (spacing + 1e-300)));
+      const double own_spacing = sum(part) / real(share);
+      for (const Index i : draw_by_weight(part, share, seed * outputs_ + o)) {
+        const double total = std::max(part[i], own_spacing) / leverages[i];
+        if (outputs_ == 1) {
+          add(i, 0, 0, total);
+        } else {
+          add_partners(i, o, total / 2, std::ceil(part[i] / own_spacing),
+                       scramble(seed) + o * rows_ + i);
+        }
+      }
+    }
+    return std::move(terms_);
   }
-  const double spacing = sum(weights) / real(count);
-  for (const Index e : draw_by_weight(weights, count, seed))
-    add(e, std::max(weights[e], spacing) / leverages[e % rows]);
-  return false;
-}
+
+ private:
+  double weight(size_t output, size_t row) const {
+    return hessian_.weights()[output * rows_ + row];
+  }
+
+  void add(size_t row, size_t a, size_t b, double value) {
+    if (!(value > 0)) return;
+    Terms& pair = terms_[{std::max(a, b), std::min(a, b)}];
+    pair.rows.push_back(static_cast<Index>(row));
+    pair.weights.push_back(value);
+  }
+
+  /// Shares `total` among the partners that `draws` evenly spaced draws meet.
+  void add_partners(size_t row, size_t a, double total, double draws, std::uint64_t seed) {
+    const double others =
+        sum_terms(outputs_, [&](size_t b) { return b == a ? 0 : weight(b, row); });
+    double position = static_cast<double>(scramble(seed) >> 11U) * 0x1p-53;
+    for (size_t b = 0; b < outputs_; ++b) {
+      if (b == a) continue;
+      const double before = std::floor(position);
+      position += draws * (weight(b, row) / others);
+      add(row, a, b, total * (std::floor(position) - before) / draws);
+    }
+  }
+
+  const Hessian& hessian_;
+  size_t rows_;
+  size_t outputs_;
+  Vector totals_;
+  double size_;
+  TermsByPair terms_;
+};
 
 /// out(row + i, column + j) += sign · gram(i, j), below the diagonal of `out`.
 void add_block(const DenseMatrix<double>& gram, size_t width, double sign, size_t row,
@@ -80,8 +128,10 @@ bool add_sampled_hessian(const Hessian& hessian, Indices features, size_t count,
   const Design& design = hessian.design();
   const size_t width = features.size() + (design.has_intercept() ? 1 : 0);
   const bool coupled = matrices.size() < hessian.outputs();
-  TermsByPair terms;
-  const bool complete = draw_terms(hessian, count, seed, terms, pool);
+  TermSampler sampler(hessian);
+  const bool complete = sampler.size() <= real(count);
+  const TermsByPair terms =
+      complete ? std::move(sampler).all() : std::move(sampler).draw(count, seed, pool);
   for (const auto& [pair, part] : terms) {
     const auto [a, b] = pair;
     const DenseMatrix<double> gram =
