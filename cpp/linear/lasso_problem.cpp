@@ -135,7 +135,8 @@ double LassoProblem::descend(Quadratic& quadratic, const std::vector<size_t>& pl
       keen.push_back(v);
       keen_cost += quadratic.cost(v);
     }
-    for (double spent = keen_cost; spent < pass_cost / 2 && !keen.empty(); spent += keen_cost) {
+    const auto turns = static_cast<size_t>(keen.empty() ? 0 : pass_cost / (2 * keen_cost));
+    for (size_t turn = 0; turn < turns; ++turn) {
       double keen_gain = 0;
       for (const Index v : keen) keen_gain += update(quadratic, v, places[v], ridge);
       if (keen_gain * pass_cost < 0.2 * gain * keen_cost) break;

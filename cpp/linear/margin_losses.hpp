@@ -83,11 +83,13 @@ struct EntropyLoss {
     const double level = mirrored ? rho - pull : pull;
     double z = std::min(level, 0.0);
     double share = 0;
-    for (double change = 1; change > 1e-3; z -= change) {
+    double change = 1;
+    while (change > 1e-3) {
       const double odds = std::exp(z);
       share = odds / (1 + odds);
       change = (z + rho * share - level) / (1 + rho * share * (1 - share));
       share -= change * share * (1 - share);
+      z -= change;
     }
     *u = targets[i] * (mirrored ? 1 - share : share);
   }
