@@ -77,21 +77,26 @@ class Perceptron {
         pool_(pool),
         weights_(std::move(start), design.features(), options),
         block_(design.make_block(1)),
-        signed_weights_(problem.weights) {
+        signed_weights_(problem.weights),
+        held_out_weights_(problem.held_out.size()) {
     for (Index i = 0; i < design.rows(); ++i) {
       const Index label = problem.labels[i];
       const bool weighted = label == positive || problem.outputs() == 1;
       signed_weights_[i] *=
           (label == positive ? 1 : -1) * (weighted ? problem.class_weights[label] : 1);
-      if (is_held_out(i)) continue;
+      if (!problem.held_out.empty() && problem.held_out[i] != 0) {
+        std::swap(held_out_weights_[i], signed_weights_[i]);
+        continue;
+      }
       order_.push_back(i);
       total_weight_ += std::abs(signed_weights_[i]);
     }
     // A candidate costs a copy of the weights and a column in one pass over the rows.
     const double entries = real(order_.size()) * design.entries_per_row();
-    const double affordable = std::max(8.0, 2e5 / (entries + 1));
-    segments_ = static_cast<size_t>(std::clamp(
-        std::min(affordable, entries / real(16 * design.features())), 1.0, real(order_.size())));
+    const double affordable = entries < 1e4 ? 1e5 / (entries + 1) : 7;
+    const double segments =
+        std::min({affordable, entries / real(8 * design.features()), real(order_.size())});
+    segments_ = options.pocket && segments >= 3 ? static_cast<size_t>(segments) : 0;
   }
 
   PerceptronModel train(double progress_share) {
@@ -116,10 +121,6 @@ class Perceptron {
   }
 
  private:
-  bool is_held_out(size_t i) const {
-    return !problem_.held_out.empty() && problem_.held_out[i] != 0;
-  }
-
   /// A row of weight 3 is met three times running, and corrects the weights until it is right.
   double correction(size_t i, double margin) const {
     const double visits = problem_.weights[i];
@@ -133,8 +134,9 @@ class Perceptron {
   /// Returns the mean loss. Each segment of the pass offers the pocket the weights that lasted
   /// longest in it.
   double run_pass() {
-    candidates_.assign(options_.pocket ? segments_ : 0, {});
+    candidates_.assign(segments_, {});
     std::vector<size_t> longest_runs(candidates_.size());
+    std::vector<Index> rows(block_.capacity());
     double loss = 0;
     updates_ = 0;
     for (size_t first = 0; first < order_.size(); first += block_.size()) {
@@ -144,14 +146,15 @@ class Perceptron {
       }
       const Indices positions =
           Indices(order_).subspan(first, std::min(block_.capacity(), order_.size() - first));
-      block_.load(gather(design_.matrix_rows(), positions));
+      for (size_t r = 0; r < positions.size(); ++r) rows[r] = design_.matrix_rows()[positions[r]];
+      block_.load(Indices(rows).first(positions.size()));
       for (size_t r = 0; r < positions.size(); ++r, ++run_) {
         block_.prefetch_row(r + 2);
         const double weight = signed_weights_[positions[r]];
         const double margin = std::copysign(1.0, weight) * weights_.score(block_, r);
         if (margin <= 0) {
           const size_t segment = (first + r) * segments_ / order_.size();
-          if (options_.pocket && run_ > longest_runs[segment]) {
+          if (segments_ > 0 && run_ > longest_runs[segment]) {
             longest_runs[segment] = run_;
             weights_.copy_to(candidates_[segment]);
           }
@@ -170,8 +173,6 @@ class Perceptron {
   /// the present weights' error rate on the held-out rows.
   double review() {
     std::erase_if(candidates_, [](const Vector& candidate) { return candidate.empty(); });
-    if (candidates_.size() % simd::kOutputPadding == 0 && !candidates_.empty())
-      candidates_.pop_back();
     weights_.copy_to(candidates_.emplace_back());
     const WeightShape shape = design_.shape(candidates_.size());
     Vector packed(shape.size());
@@ -180,23 +181,23 @@ class Perceptron {
         packed[j * shape.stride() + c] = candidates_[c][j];
     }
     const Vector scores = design_.multiply(packed, shape.outputs, pool_);
-    const auto weight_of = [&](size_t c, bool held_out, bool all) {
+    const auto weight_of = [&](size_t c, const Vector& signed_weights) {
+      const double* own = &scores[c * design_.rows()];
       return sum_terms(design_.rows(), [&](size_t i) {
-        const double weight = signed_weights_[i];
-        const bool wrong = all || (scores[c * design_.rows() + i] > 0) != (weight > 0);
-        return (wrong & (is_held_out(i) == held_out)) ? std::abs(weight) : 0;
+        return std::max(std::copysign(1.0, own[i] - 1e-300) * -signed_weights[i], 0.0);
       });
     };
     if (!options_.pocket) model_.mistakes = HUGE_VAL;
     for (size_t c = 0; c < shape.outputs; ++c) {
-      const double mistakes = weight_of(c, false, false);
+      const double mistakes = weight_of(c, signed_weights_);
       if (mistakes > model_.mistakes) continue;
       model_.mistakes = mistakes;
       model_.weights = std::move(candidates_[c]);
     }
     candidates_.clear();
     if (problem_.held_out.empty()) return 0;
-    return weight_of(shape.outputs - 1, true, false) / weight_of(0, true, true);
+    return weight_of(shape.outputs - 1, held_out_weights_) /
+           sum_terms(design_.rows(), [&](size_t i) { return std::abs(held_out_weights_[i]); });
   }
 
   const Design& design_;
@@ -205,7 +206,8 @@ class Perceptron {
   ThreadPool& pool_;
   OnlineWeights weights_;
   RowBlock block_;
-  Vector signed_weights_;
+  Vector signed_weights_;  // 0 where a row is held out
+  Vector held_out_weights_;
   std::vector<Index> order_;
   double total_weight_ = 0;
   size_t segments_;
