@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cmath>
 
+#include "kernel/external_kernel.hpp"
+#include "linalg/dense.hpp"
 #include "svm/coarse_start.hpp"
 #include "svm/platt.hpp"
 
@@ -13,6 +15,9 @@ namespace {
 /// The largest hard-margin objective, in units of 1 / the largest kernel entry. Past it the margin
 /// is under a millionth of the data's radius, and a float64 score has few correct digits.
 constexpr double kHardMarginObjective = 1e12;
+
+constexpr size_t kLargestStored = 1500;
+constexpr size_t kRowsPerSmallClass = 12;
 
 struct ClassPair {
   size_t number;
@@ -205,6 +210,18 @@ class OneVsOne {
 
 SvcModel fit_one_vs_one(const KernelOperator& kernel, const SvcProblem& problem,
                         const SmoOptions& options, size_t cache_bytes, ThreadPool& pool) {
+  // Pairs of a few rows would spend their time on packing them, again and again.
+  const size_t size = kernel.size();
+  const size_t classes = problem.class_sizes.size();
+  if (classes > 3 && size <= std::min(kLargestStored, kRowsPerSmallClass * classes)) {
+    const std::vector<Index> all = index_range(size);
+    DenseMatrix<double> values(size, size);
+    fill_block(kernel, all, all, values[0], values.stride(), pool);
+    const Matrix matrix(
+        DenseData<double>{values[0], static_cast<std::ptrdiff_t>(values.stride()), 1}, size, size);
+    const ExternalKernel stored(ExternalKernel::reading(matrix), all, 1, pool);
+    return OneVsOne(stored, problem, pool).fit(options, cache_bytes);
+  }
   return OneVsOne(kernel, problem, pool).fit(options, cache_bytes);
 }
 
