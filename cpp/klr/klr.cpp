@@ -74,14 +74,16 @@ KlrExpansion landmark_pilot(const KlrContext& context, const LogisticLoss& loss,
 
 }  // namespace
 
+KlrModel fit_pilot(const KlrContext& context, Indices points, const LogisticLoss& loss) {
+  if (loss.rows() < std::max<size_t>(kSmallestWithPilot, 40 * loss.classes())) return {};
+  const Subsample sample = thin_rows(loss, loss.rows() / 4, 0.5);
+  return fit_exact_klr(context, gather(points, sample.rows), sample.loss, {}, kPilotOptions);
+}
+
 KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,
                        const KlrExpansion& start, const NewtonOptions& options) {
-  KlrModel pilot{start, {}};
-  if (start.support.empty() &&
-      loss.rows() >= std::max<size_t>(kSmallestWithPilot, 40 * loss.classes())) {
-    const Subsample sample = thin_rows(loss, loss.rows() / 4, 0.5);
-    pilot = fit_exact_klr(context, gather(points, sample.rows), sample.loss, {}, kPilotOptions);
-  }
+  const KlrModel pilot =
+      start.support.empty() ? fit_pilot(context, points, loss) : KlrModel{start, {}};
   ExactProblem problem(context, points, loss);
   return solve_from(problem, pilot, true, loss, options, context.pool);
 }

@@ -48,6 +48,9 @@ struct KlrContext {
   bool reproducible = false;
 };
 
+/// A rough fit on a subsample, to start the exact model from; empty if the problem is small.
+KlrModel fit_pilot(const KlrContext& context, Indices points, const LogisticLoss& loss);
+
 /// The exact model on the kernel's rows `points`, in increasing order and with a row of `loss`
 /// each. `start` may be empty, and its support must be among the points.
 KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,

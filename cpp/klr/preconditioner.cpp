@@ -123,7 +123,10 @@ class Woodbury final : public Preconditioner {
     const double urgency = budget.urgency;
     const double smallest_gain = kSmallestGain / urgency;
     size_t max_rank = std::clamp<size_t>(kLargestInnerSize / outputs - 1, 1, 16);
-    for (size_t rank = block; rank * outputs < kLargestInnerSize; rank += block) {
+    // With many classes and few rows even the first block can cost more than all of CG.
+    while (outputs > 4 && max_rank > 1 && costs.build(max_rank) > 3 * urgency * product)
+      max_rank /= 2;
+    for (size_t rank = block; max_rank >= 16 && rank * outputs < kLargestInnerSize; rank += block) {
       if (costs.build(rank) > 40 * urgency * product || costs.apply(rank) > 2 * urgency * product ||
           costs.bytes(rank) > real(budget.bytes)) {
         break;

@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "klr/exact_problem.hpp"
-#include "klr/subsample.hpp"
 #include "tuning/standing.hpp"
 
 namespace fastklr {
@@ -147,17 +146,8 @@ class FoldPath {
   void forget() { past_.clear(); }
 
  private:
-  KlrExpansion pilot() const {
-    if (points_.size() < std::max<size_t>(1000, 40 * problem_.classes)) return {};
-    const Subsample sample = thin_rows(loss_, points_.size() / 4, 0.5);
-    return fit_exact_klr(
-               context_, gather(points_, sample.rows), sample.loss, {},
-               {.tolerance = 0.03, .max_steps = 20, .certify = false, .progress_share = 0})
-        .expansion;
-  }
-
   void start_cold() {
-    const KlrExpansion start = pilot();
+    const KlrExpansion start = fit_pilot(context_, points_, loss_).expansion;
     exact_.emplace(context_, points_, loss_);
     if (!start.support.empty()) exact_->start_from(start);
   }

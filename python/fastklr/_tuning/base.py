@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
@@ -73,7 +72,8 @@ class SearchEstimator(Estimator):
         -------
         self
         """
-        return self._refit(X, y, sample_weight, groups=groups, given_X=X)
+        frame = X if hasattr(X, "columns") else None
+        return self._refit(X, y, sample_weight, groups=groups, frame=frame)
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the score by ``scoring`` or, if that is None, the accuracy."""
@@ -113,13 +113,11 @@ class SearchEstimator(Estimator):
         sample_weight: ArrayLike | None,
         limits: Limits,
         groups: ArrayLike | None = None,
-        given_X: Rows = None,
+        frame: Any = None,
     ) -> Fit:
         data = self._dataset(X, y, sample_weight)
         Cs, settings = self._checked_Cs(), self._settings(data, limits)
-        # Scorers that get real estimators also get the caller's data frame.
-        rows = given_X if hasattr(given_X, "columns") and not issparse(X) else X
-        family, metric = self._judge(data, rows, y, weighted=sample_weight is not None)
+        family, metric = self._judge(data, frame, y, weighted=sample_weight is not None)
         found = search(family, data, self._splits(data, groups), [metric], limits, Cs, settings)
         self._warn_of_gaps(found, whole_grid=Cs is not None)
         fit = self._final_fit(found, portion(limits, SEARCH_SHARE, 1))
@@ -164,7 +162,7 @@ class SearchEstimator(Estimator):
             raise self._bad_parameter("Cs", "finite")
         return [float(C) for C in values]
 
-    def _judge(self, data: Dataset, X: Rows, y: Any, weighted: bool) -> tuple[Family, Metric]:
+    def _judge(self, data: Dataset, frame: Any, y: Any, weighted: bool) -> tuple[Family, Metric]:
         """The cheapest fits that give the scorer all that it may look at."""
         scoring = self._default_scoring if self.scoring is None else self.scoring
         if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
@@ -175,7 +173,7 @@ class SearchEstimator(Estimator):
             y = y if hasattr(y, "iloc") and y.ndim == 1 else data.classes[data.labels]
             weights = data.weights if weighted else None
             real = scorers.EstimatorFamily(
-                family, self._candidate(), self._setting_name, scorer, X, y, weights
+                family, self._candidate(), self._setting_name, scorer, frame, y, weights
             )
             return real, real.score
         need = scorers.need_of(scorer, data.classes)

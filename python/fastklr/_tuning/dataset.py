@@ -29,6 +29,11 @@ class Dataset:
     class_weights: Floats | None
     """None balances the classes of each training part."""
 
+    def __sizeof__(self) -> int:
+        """Dask sends a large argument to its workers once, and a small one with every task."""
+        values = self.X if isinstance(self.X, np.ndarray) else getattr(self.X, "data", None)
+        return int(getattr(values, "nbytes", 0)) + self.labels.nbytes + self.weights.nbytes
+
     def targets(self, rows: Integers | None = None) -> Targets:
         """Train on these rows alone, by giving the others weight 0."""
         weights = self.weights

@@ -68,6 +68,10 @@ class Family:
         """A cheaper family for scores of decisions alone, or even of predictions alone."""
         return self
 
+    def cheap_rows(self, data: Dataset) -> float:
+        """The rows that an automatic search may use, however quick the final fit is."""
+        return 12_000
+
     def largest_sample(self, data: Dataset) -> float:
         """A limit on the rows of an automatic search."""
         return math.inf

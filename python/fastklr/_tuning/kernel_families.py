@@ -176,6 +176,9 @@ class KlrFamily(KernelFamily):
     def shares_kernel(self) -> bool:
         return self.form.n_components is None  # components are chosen anew for each fit
 
+    def cheap_rows(self, data: Dataset) -> float:
+        return float(12_000 * (2 / len(data.classes)) ** 0.4)
+
     def cross_validate(
         self, problem: TrainingKernel, paths: _core.PathProblem, limits: Limits
     ) -> list[list[_core.HeldOutFit]]:

@@ -15,7 +15,7 @@ from fastklr._models.model import Model
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import Column, Family, Outcome, Point, Setting
 from fastklr._tuning.metrics import Metric
-from fastklr._tuning.workers import run_pieces
+from fastklr._tuning.workers import remote_slots, run_pieces
 
 _MOST_ROWS_SIDE_BY_SIDE = 30_000
 """Larger kernel problems keep all threads busy one at a time, and need the whole cache."""
@@ -27,8 +27,14 @@ class Cell(NamedTuple):
     scores: tuple[float, ...]
     stop: _core.Stop
     steps: int
-    seconds: float
     model: Model | None
+    seconds: float = 0.0
+
+
+class _Scored(NamedTuple):
+    columns: list[list[Cell | ValueError]]
+    seconds: float
+    """Per fit. Fits that share their work have no times of their own."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,6 @@ class _Paths:
     """Some splits, with one setting and increasing values of C."""
 
     family: Family
-    data: Dataset
     splits: list[Split]
     setting: Setting
     Cs: list[float]
@@ -46,8 +51,9 @@ class _Paths:
     def rows(self) -> int:
         return max(len(train) + len(test) for train, test in self.splits)
 
-    def compute(self, limits: Limits) -> Iterator[tuple[Column, float]]:
-        columns = self.family.columns(self.data, self.splits, self.setting, self.Cs, limits)
+    def compute(self, data: Dataset, limits: Limits) -> Iterator[tuple[Column, float]]:
+        """Yield each column that there is time for, with the seconds that it took."""
+        columns = self.family.columns(data, self.splits, self.setting, self.Cs, limits)
         start = time.monotonic()
         for done, column in enumerate(columns if start < limits.deadline else (), 1):
             yield column, time.monotonic() - start
@@ -57,25 +63,27 @@ class _Paths:
                 limits.progress(done / len(self.Cs))
             start = time.monotonic()
 
-    def finish(self, computed: Iterator[tuple[Column, float]]) -> list[list[Cell | ValueError]]:
-        return [
-            [self._cell(*pair, seconds) for pair in zip(self.splits, column, strict=True)]
-            for column, seconds in computed
-        ]
+    def finish(self, data: Dataset, computed: Iterator[tuple[Column, float]]) -> _Scored:
+        columns, total = [], 0.0
+        for column, seconds in computed:
+            pairs = zip(self.splits, column, strict=True)
+            columns.append([self._cell(data, split, outcome) for split, outcome in pairs])
+            total += seconds
+        return _Scored(columns, total / max(len(columns) * len(self.splits), 1))
 
     def _cell(
-        self, split: Split, outcome: Outcome | ValueError, seconds: float
+        self, data: Dataset, split: Split, outcome: Outcome | ValueError
     ) -> Cell | ValueError:
         if isinstance(outcome, ValueError):
             return outcome
         if outcome.stop == _core.Stop.time_limit:
-            return Cell((), outcome.stop, outcome.steps, seconds, None)
+            return Cell((), outcome.stop, outcome.steps, None)
         try:
-            scores = tuple(metric(self.data, split, outcome) for metric in self.metrics)
+            scores = tuple(metric(data, split, outcome) for metric in self.metrics)
         except ValueError as error:
             return error
         kept = outcome.model if self.family.keeps_models else None
-        return Cell(scores, outcome.stop, outcome.steps, seconds, kept)
+        return Cell(scores, outcome.stop, outcome.steps, kept)
 
 
 @dataclass(eq=False)
@@ -111,11 +119,12 @@ class Scoreboard:
             if point not in self.cells:
                 self.cells[point] = {}
                 paths.setdefault(point.setting, []).append(point.C)
-        groups = [(s, group) for s in paths for group in self._groups(s, limits.deadline)]
+        groups = [
+            (s, group) for s in paths for group in self._groups(s, len(paths), limits.deadline)
+        ]
         pieces = [
             _Paths(
                 self.family,
-                self.data,
                 [self.splits[number] for number in group],
                 setting,
                 sorted(paths[setting]),
@@ -123,12 +132,14 @@ class Scoreboard:
             )
             for setting, group in groups
         ]
-        results = run_pieces(pieces, limits, self._workers(limits)) if pieces else []
-        for (setting, group), piece, columns in zip(groups, pieces, results, strict=True):
+        results = run_pieces(pieces, self.data, limits, self._workers(limits)) if pieces else []
+        for (setting, group), piece, (columns, seconds) in zip(
+            groups, pieces, results, strict=True
+        ):
             self.is_complete &= len(columns) == len(piece.Cs)
             for C, column in zip(piece.Cs, columns, strict=False):
                 for number, cell in zip(group, column, strict=True):
-                    self._record(Point(C, setting), number, cell)
+                    self._record(Point(C, setting), number, cell, seconds)
         self.usable = [number for number in self.usable if not self._defies_scorer(number)]
 
     def _defies_scorer(self, split: int) -> bool:
@@ -136,23 +147,25 @@ class Scoreboard:
         scores = [cells[split].scores[0] for cells in self.cells.values() if split in cells]
         return bool(scores) and all(map(math.isnan, scores))
 
-    def _groups(self, setting: Setting, deadline: float) -> list[list[int]]:
+    def _groups(self, setting: Setting, settings: int, deadline: float) -> list[list[int]]:
         size = self.family.splits_per_piece(self.data, setting)
         if deadline < math.inf:  # a point counts only once all its splits are done
             size = max(size, 10)
+        if (spare := remote_slots() // settings) > 1:  # sharing is not worth idle workers
+            size = min(size, max(math.ceil(len(self.usable) / spare), 1))
         return [self.usable[first : first + size] for first in range(0, len(self.usable), size)]
 
     def _workers(self, limits: Limits) -> int:
         too_large = self.family.narrows_on_samples and self.rows > _MOST_ROWS_SIDE_BY_SIDE
         return 1 if too_large or not self.family.is_thread_safe else limits.threads
 
-    def _record(self, point: Point, split: int, cell: Cell | ValueError) -> None:
+    def _record(self, point: Point, split: int, cell: Cell | ValueError, seconds: float) -> None:
         if isinstance(cell, ValueError):
             self.errors.append(cell)
         elif cell.stop == _core.Stop.time_limit:
             self.is_complete = False
         else:
-            self.cells[point][split] = cell
+            self.cells[point][split] = cell._replace(seconds=seconds)
 
     def split_scores(self, point: Point, metric: int = 0) -> Floats:
         """A score per split; NaN where there is none."""

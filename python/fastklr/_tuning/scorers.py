@@ -131,7 +131,8 @@ class EstimatorFamily(Family):
     template: Any
     setting_name: str
     scorer: Scorer
-    X: Rows
+    frame: Any
+    """The caller's X if it was a data frame, or else None."""
     y: Any
     weights: Floats | None
 
@@ -140,6 +141,9 @@ class EstimatorFamily(Family):
     @property
     def narrows_on_samples(self) -> bool:  # type: ignore[override]
         return self.inner.narrows_on_samples
+
+    def cheap_rows(self, data: Dataset) -> float:
+        return self.inner.cheap_rows(data)
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
         return self.inner.scales(data, limits)
@@ -153,7 +157,7 @@ class EstimatorFamily(Family):
         estimator.set_params(n_jobs=limits.threads, warm_start=not given.get("n_components"))
         if "cache_size" in given:
             estimator.set_params(cache_size=limits.cache_size)
-        part = self._part(split.train, split)
+        part = self._part(data, split.train, split)
         for C in Cs:
             seconds = max(limits.deadline - time.monotonic(), 1e-9)
             estimator.set_params(
@@ -177,10 +181,10 @@ class EstimatorFamily(Family):
 
     def score(self, data: Dataset, split: Split, outcome: Outcome) -> float:
         """This family's metric."""
-        return call_scorer(self.scorer, outcome.estimator, *self._part(split.test, split))
+        return call_scorer(self.scorer, outcome.estimator, *self._part(data, split.test, split))
 
-    def _part(self, rows: Integers, split: Split) -> tuple[Rows, Any, Floats | None]:
-        X = take_rows(self.X, rows)
+    def _part(self, data: Dataset, rows: Integers, split: Split) -> tuple[Rows, Any, Floats | None]:
+        X = take_rows(data.X if self.frame is None else self.frame, rows)
         if get_tags(self.template).input_tags.pairwise:
             X = X.iloc[:, split.train] if hasattr(X, "iloc") else X[:, split.train]
         return X, take_rows(self.y, rows), None if self.weights is None else self.weights[rows]

@@ -19,7 +19,6 @@ SEARCH_SHARE = 0.75
 _REACH = 4.0**8  # how far a grid may grow beyond its coarse values
 _SMALLEST_GAIN = 1e-4  # for which it grows further
 _LARGEST_FIRST_SAMPLE = 3000
-_ROWS_ALWAYS_SEARCHED = 12_000
 
 
 class Found(NamedTuple):
@@ -91,7 +90,7 @@ def _narrow(
             _climb(board, axes, 4, portion(share, 0.5, 0.75))
             share = portion(share, 0.75, 1)
         _climb(board, axes, 2, share, start)
-        if last and start and board.best() is None:
+        if last and start and math.isnan(board.mean(start)):
             last.is_complete = board.is_complete
             return last
         last = board
@@ -106,7 +105,13 @@ def _sample_sizes(whole: Scoreboard) -> list[int]:
     if not family.narrows_on_samples:
         return [rows]
     sizes = [
-        int(min(rows, max(rows // 4, _ROWS_ALWAYS_SEARCHED), family.largest_sample(whole.data)))
+        int(
+            min(
+                rows,
+                max(rows // 4, family.cheap_rows(whole.data)),
+                family.largest_sample(whole.data),
+            )
+        )
     ]
     while sizes[0] > _LARGEST_FIRST_SAMPLE:
         sizes.insert(0, max(sizes[0] // 4, _LARGEST_FIRST_SAMPLE // 2))
@@ -125,8 +130,12 @@ def _climb(
     for step in count():
         if centre is None or not board.is_complete:
             return
-        around = product(axes[0].around(centre.C, factor), axes[1].around(centre.setting, factor))
-        board.score(map(Point._make, around), portion(limits, 1 - 0.5**step, 1 - 0.5 ** (step + 1)))
+        settings = axes[1].around(centre.setting, factor)
+        if start and not axes[1].is_fixed:  # a lone point costs as much as a path of three
+            tried = {point.setting for point in board.cells} - {centre.setting}
+            settings = [setting for setting in settings if setting not in tried]
+        around = map(Point._make, product(axes[0].around(centre.C, factor), settings))
+        board.score(around, portion(limits, 1 - 0.5**step, 1 - 0.5 ** (step + 1)))
         best = board.best()
         if best is None or best == centre:
             return

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 from fastklr._allocator import reusing_memory
 from fastklr._fitting.limits import Limits
 from fastklr._resources import cache_bytes, thread_count
+from fastklr._tuning.dataset import Dataset
 
 _MEGABYTE = 1 << 20
 _POLL_SECONDS = 0.05
@@ -23,18 +24,20 @@ class Piece(Protocol[Result]):
     def rows(self) -> int:
         """The size of its problems."""
 
-    def compute(self, limits: Limits) -> Iterator[Any]:
+    def compute(self, data: Dataset, limits: Limits) -> Iterator[Any]:
         """The heavy part, which releases the GIL and may run on any thread."""
 
-    def finish(self, computed: Iterator[Any]) -> Result:
+    def finish(self, data: Dataset, computed: Iterator[Any]) -> Result:
         """May call the user's code, so in one process it stays on the caller's thread."""
 
 
-def run_pieces(pieces: Sequence[Piece[Result]], limits: Limits, workers: int) -> list[Result]:
+def run_pieces(
+    pieces: Sequence[Piece[Result]], data: Dataset, limits: Limits, workers: int
+) -> list[Result]:
     """Run up to `workers` pieces at a time, which divide the threads and the cache."""
     backend = _active_backend()
     if backend is not None:
-        return _run_on_backend(pieces, limits, backend)
+        return _run_on_backend(pieces, data, limits, backend)
     fractions = [0.0] * len(pieces)
     caller = threading.current_thread()
     cancelled = threading.Event()
@@ -51,11 +54,11 @@ def run_pieces(pieces: Sequence[Piece[Result]], limits: Limits, workers: int) ->
             if threading.current_thread() is caller:
                 report()
 
-        return pieces[number].compute(replace(share, progress=note))
+        return pieces[number].compute(data, replace(share, progress=note))
 
     workers = min(workers, limits.threads, len(pieces))
     if workers <= 1:
-        return [piece.finish(compute(number, limits)) for number, piece in enumerate(pieces)]
+        return [piece.finish(data, compute(number, limits)) for number, piece in enumerate(pieces)]
     cache = cache_bytes(limits.cache_size, max(piece.rows for piece in pieces)) / _MEGABYTE
     share = replace(limits, threads=limits.threads // workers, cache_size=cache / workers)
     results: dict[int, Result] = {}
@@ -66,12 +69,17 @@ def run_pieces(pieces: Sequence[Piece[Result]], limits: Limits, workers: int) ->
             while pending:
                 for future in wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done:
                     number = pending.pop(future)
-                    results[number] = pieces[number].finish(iter(future.result()))
+                    results[number] = pieces[number].finish(data, iter(future.result()))
                 report()
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)
     return [results[number] for number in range(len(pieces))]
+
+
+def remote_slots() -> int:
+    """How many pieces the active backend runs at a time; 0 if there is none."""
+    return 0 if _active_backend() is None else int(sys.modules["joblib"].effective_n_jobs(None))
 
 
 def _active_backend() -> Any:
@@ -89,20 +97,30 @@ def _is_dask(backend: Any) -> bool:
     return hasattr(backend, "client")
 
 
-def _run_on_backend(pieces: Sequence[Piece[Result]], limits: Limits, backend: Any) -> list[Result]:
+def _run_on_backend(
+    pieces: Sequence[Piece[Result]], data: Dataset, limits: Limits, backend: Any
+) -> list[Result]:
     from joblib import Parallel, delayed
 
     # Machines share no monotonic clock.
     end = time.time() + (limits.deadline - time.monotonic())
     plain = replace(limits, progress=None)
-    calls = (delayed(_run_remotely)(piece, plain, end, _is_dask(backend)) for piece in pieces)
-    return list(Parallel(batch_size=1, pre_dispatch="all")(calls))
+    calls = (delayed(_run_remotely)(piece, data, plain, end, _is_dask(backend)) for piece in pieces)
+    form = "generator" if backend.supports_return_generator else "list"
+    results = []
+    for result in Parallel(batch_size=1, pre_dispatch="all", return_as=form)(calls):
+        results.append(result)
+        if limits.progress is not None:
+            limits.progress(len(results) / len(pieces))
+    return results
 
 
-def _run_remotely(piece: Piece[Result], limits: Limits, end: float, on_dask: bool) -> Result:
+def _run_remotely(
+    piece: Piece[Result], data: Dataset, limits: Limits, end: float, on_dask: bool
+) -> Result:
     limits = replace(limits, deadline=time.monotonic() + (end - time.time()))
     with reusing_memory():
-        return piece.finish(piece.compute(worker_share(limits, piece.rows, on_dask)))
+        return piece.finish(data, piece.compute(data, worker_share(limits, piece.rows, on_dask)))
 
 
 def worker_share(limits: Limits, rows: int, on_dask: bool) -> Limits:
