@@ -10,6 +10,7 @@ nav:
   - Start: index.md
   - Using it:
       - Choosing a model: choosing.md
+      - Tuning: tuning.md
       - Objectives: objectives.md
       - Linear models: linear.md
       - The fastklr command: commands.md

@@ -194,8 +194,13 @@ def test_a_scorer_gets_the_data_frame_and_score_uses_it():
     [
         {"use_legacy_attributes": False, "l1_ratios": [0.0]},
         {"use_legacy_attributes": False, "l1_ratios": [0.0], "refit": False},
-        {"use_legacy_attributes": True, "fit_intercept": False},
-        {"use_legacy_attributes": True, "l1_ratios": [0.2, 0.9], "solver": "saga"},
+        {"use_legacy_attributes": True},
+        {
+            "use_legacy_attributes": True,
+            "l1_ratios": [0.2, 0.9],
+            "solver": "saga",
+            "fit_intercept": False,
+        },
     ],
 )
 def test_logistic_regression_has_the_attributes_of_scikit_learn(classes, parameters):
