@@ -19,6 +19,7 @@ _COMPONENTS = 500
 
 class _Search(Adapter):
     warms_up = False
+    in_process = False  # joblib's workers hold most of the memory.
 
     def solution(self) -> None:
         return None
