@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,7 +45,7 @@ class _KernelSearch(SearchEstimator, KernelEstimator):
         values = as_list(self.gammas)
         if is_count(self.gammas):
             coarse = self._family().scales(data, limits).settings
-            edges = np.geomspace(coarse[0] or 1, coarse[-1] or 1, 2 * self.gammas + 1)  # type: ignore[operator]
+            edges = np.geomspace(coarse[0] or 1, coarse[-1] or 1, 2 * cast(int, self.gammas) + 1)
             values = edges[1::2].tolist()
         if not (values and all(map(_is_gamma, values))):
             expected = f"None, a count of values, or numbers from 0 and names from {_GAMMA_RULES}"

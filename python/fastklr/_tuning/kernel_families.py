@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, take_rows
+from fastklr._arrays import Floats, Integers, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.klr import KlrForm, _require_definite, fit_klr
@@ -120,13 +120,13 @@ class KernelFamily(Family):
         everyone = Targets.of_weighted(data.classes, data.labels, used, np.ones(len(data.classes)))
         problem = self.set_up(data, everyone, gamma, limits)
         points, labels = problem.training.points, problem.training.labels
-        folds = []
+        folds: list[tuple[Floats, Integers]] = []
         for split in splits:
             targets = data.targets(split.train)
-            weights = np.bincount(points + 1, targets.sample_weights, len(labels) + 1)[1:]
-            folds.append((weights * targets.class_weights[labels], points[split.test]))
+            totals = np.bincount(points + 1, targets.sample_weights, len(labels) + 1)[1:]
+            folds.append((totals * targets.class_weights[labels], points[split.test]))
         model = Model(NO_FUNCTION, self.link, data.classes)
-        finite = [C for C in Cs if C < math.inf]
+        finite = [C for C in Cs if math.inf > C]
         batch = max(_VALUES_PER_CALL // (len(splits) * len(labels) * len(data.classes)), 1)
         for first in range(0, len(finite), batch):
             part = finite[first : first + batch]

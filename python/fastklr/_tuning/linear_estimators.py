@@ -26,7 +26,9 @@ from fastklr._tuning.scorers import Scorer
 from fastklr._tuning.search import Found
 
 
-class _LinearSearch(SearchEstimator, LinearClassifier):
+class _LinearSearch(SearchEstimator, LinearClassifier):  # type: ignore[misc]
+    """Its `fit` takes groups, and no starting weights."""
+
     def _objective(self) -> LinearObjective:
         return cast(LinearClassifier, self._candidate())._objective()
 
@@ -34,7 +36,7 @@ class _LinearSearch(SearchEstimator, LinearClassifier):
         return LinearFamily(self._objective())
 
 
-class LogisticRegressionCV(_LinearSearch, LogisticRegression):
+class LogisticRegressionCV(_LinearSearch, LogisticRegression):  # type: ignore[misc]
     """Logistic regression that chooses C by cross-validation; a drop-in for scikit-learn's.
 
     Parameters
@@ -224,7 +226,7 @@ def _legacy_attributes(new: dict[str, Any], classes: NDArray[Any]) -> dict[str, 
     }
 
 
-class LinearSVCCV(_LinearSearch, LinearSVC):
+class LinearSVCCV(_LinearSearch, LinearSVC):  # type: ignore[misc]
     """A linear support vector classifier that chooses C by cross-validation.
 
     Parameters

@@ -62,10 +62,14 @@ def run_pieces(
     cache = cache_bytes(limits.cache_size, max(piece.rows for piece in pieces)) / _MEGABYTE
     share = replace(limits, threads=limits.threads // workers, cache_size=cache / workers)
     results: dict[int, Result] = {}
+
+    def compute_all(number: int) -> list[Any]:
+        return list(compute(number, share))
+
     with ThreadPoolExecutor(workers) as pool:
         try:
             order = reversed(range(len(pieces)))  # grids tend to end with their slowest pieces
-            pending = {pool.submit(list, compute(n, share)): n for n in order}
+            pending = {pool.submit(compute_all, n): n for n in order}
             while pending:
                 for future in wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done:
                     number = pending.pop(future)
