@@ -145,10 +145,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _new_rows(self, X: Rows) -> Rows:
         checked_later = self._model.function.checks_values
-        named = "feature_names_in_" in self.__dict__
-        if checked_later and not named and _is_plain(X) and X.shape[1] == self.n_features_in_:
-            return X  # validate_data would take longer than predicting a row
+        if checked_later and (values := self._plain_values(X)) is not None:
+            return values  # validate_data would take longer than predicting many rows
         return self._validate(X, reset=False, values=not checked_later)
+
+    def _plain_values(self, X: Rows) -> Rows | None:
+        """X's array, if that has the columns of the fit and needs no conversion."""
+        names = self.__dict__.get("feature_names_in_")
+        if names is not None:
+            if not (hasattr(X, "iloc") and np.array_equal(getattr(X, "columns", ()), names)):
+                return None
+            X = X.to_numpy()
+        return X if _is_plain(X) and X.shape[1] == self.n_features_in_ else None
 
     def _validate(self, X: Rows, reset: bool, values: bool) -> Rows:
         if not values and issparse(X) and _is_plain(X):

@@ -88,7 +88,13 @@ class Model:
         return np.asarray(logs - np.log(np.exp(logs).sum(axis=1, keepdims=True)))
 
     def probabilities(self, decisions: Floats) -> Floats:
-        return np.asarray(np.exp(self.log_probabilities(decisions)))
+        if decisions.ndim == 1:
+            with np.errstate(over="ignore"):
+                return np.asarray(1 / (1 + np.exp(np.column_stack([decisions, -decisions]))))
+        if self.link != Link.SOFTMAX:
+            return np.asarray(np.exp(self.log_probabilities(decisions)))
+        shares = np.exp(decisions - decisions.max(axis=1, keepdims=True))
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
     def inlier_probabilities(self, decisions: Floats) -> Floats:
         """LIBSVM's P(normal): the share of the density marks that a score reaches."""
