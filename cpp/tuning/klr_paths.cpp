@@ -2,7 +2,7 @@
 
 #include <cmath>
 #include <deque>
-#include <optional>
+#include <memory>
 
 #include "klr/exact_problem.hpp"
 #include "tuning/standing.hpp"
@@ -102,7 +102,7 @@ class FoldPath {
         start_cold();
       } else {
         guess = extrapolate(past_, std::log(penalty));
-        if (!exact_) exact_.emplace(context_, points_, loss_);
+        if (!exact_) exact_ = std::make_unique<ExactProblem>(context_, points_, loss_);
         exact_->resume(past_[0].iterate, guess, misses.corrected(points_, guess.scores));
       }
     } catch (const OutOfTime&) {
@@ -148,7 +148,7 @@ class FoldPath {
  private:
   void start_cold() {
     const KlrExpansion start = fit_pilot(context_, points_, loss_).expansion;
-    exact_.emplace(context_, points_, loss_);
+    exact_ = std::make_unique<ExactProblem>(context_, points_, loss_);
     if (!start.support.empty()) exact_->start_from(start);
   }
 
@@ -168,7 +168,7 @@ class FoldPath {
   const Fold& fold_;
   std::vector<Index> points_;
   LogisticLoss loss_;
-  std::optional<ExactProblem> exact_;
+  std::unique_ptr<ExactProblem> exact_;
   std::deque<Solution> past_;  // newest first
   Vector unscored_;            // coefficients, fit after fit
   Vector intercepts_;

@@ -90,7 +90,7 @@ void PairFolds::start_from_first_fold(double penalty) {
 void PairFolds::raise_penalty(size_t f, double penalty) {
   Result& result = results_[f];
   if (result.stop == Stop::converged && result.standing->bounded_count == 0) return;  // hard margin
-  Standing standing = *std::exchange(result.standing, std::nullopt);
+  Standing standing = std::move(*std::exchange(result.standing, nullptr));
   FoldDual& fold = duals_.folds()[f];
   DualState& state = fold.state;
   set_box(f, penalty);
@@ -123,7 +123,7 @@ void PairFolds::finish(size_t f) {
   Result& result = results_[f];
   if (result.standing) return;
   FoldDual& fold = duals_.folds()[f];
-  result.standing.emplace(fold.problem, fold.state);
+  result.standing = std::make_unique<Standing>(fold.problem, fold.state);
   result.stop = Stop::converged;
   result.noise = duals_.noise_of(fold.state.coefficients);
   options_.certify = fold.drift >= options_.tolerance;
@@ -132,7 +132,7 @@ void PairFolds::finish(size_t f) {
     DualSolution solution =
         solve_dual(cache_, fold.problem, std::move(fold.state), options_, pool_);
     fold.state = std::move(solution.state);
-    result.standing.emplace(fold.problem, fold.state);
+    result.standing = std::make_unique<Standing>(fold.problem, fold.state);
     result.stop = solution.stop;
     result.noise = duals_.noise_of(fold.state.coefficients);
     fold.drift = std::max(fold.drift, result.noise);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "svm/dual_solver.hpp"
 #include "tuning/fold_duals.hpp"
@@ -33,7 +33,7 @@ class PairFolds {
 
  private:
   struct Result {
-    std::optional<Standing> standing;  ///< empty while the fold is being solved
+    std::unique_ptr<Standing> standing;  ///< null while the fold is being solved
     double noise = 0;
     Stop stop = Stop::converged;
   };

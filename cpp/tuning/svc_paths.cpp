@@ -85,6 +85,7 @@ class SvcPaths {
   template <class Visit>
   size_t walk(RowCache& cache, size_t positives, const Visit& visit) const {
     std::vector<Vector> weights;
+    weights.reserve(problem_.folds.size());
     for (const Fold& fold : problem_.folds) weights.push_back(gather(fold.weights, cache.points()));
     PairFolds folds(cache, std::move(weights), positives, options_, pool_);
     for (size_t c = 0; c < problem_.penalties.size(); ++c) {
