@@ -111,6 +111,7 @@ def test_sparse_penalties_meet_their_optimality_conditions(data, classes, ratio)
     assert_allclose(slopes[used], -ratio * np.sign(model.coef_[used]), atol=1e-3)
     assert (np.abs(slopes[~used]) <= ratio + 1e-3).all()
     assert used.any()
+    assert classes == 2 or model.intercept_.sum() == pytest.approx(0, abs=1e-12)
 
 
 def test_class_weights_against_the_rest_are_liblinears():

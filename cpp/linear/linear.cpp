@@ -199,6 +199,15 @@ class Subproblem {
   ThreadPool& pool_;
 };
 
+/// Makes each line of several outputs sum to 0, from a feature on. That changes no prediction.
+void remove_common_part(std::span<double> weights, const WeightShape& shape, size_t first) {
+  for (size_t j = first; j <= shape.features && shape.outputs > 1; ++j) {
+    const std::span line = weights.subspan(j * shape.stride(), shape.outputs);
+    const double common = sum(line) / real(shape.outputs);
+    for (double& weight : line) weight -= common;
+  }
+}
+
 /// The summary of independent problems, as if they were one.
 NewtonSummary combine(const std::vector<LinearModel>& models) {
   NewtonSummary total;
@@ -226,18 +235,19 @@ LinearModel fit_linear(const Design& design, const LinearProblem& problem, Value
   const size_t outputs = problem.outputs();
   const auto solve = [&](Values plain, size_t count, const NewtonOptions& limits, const auto& how) {
     const WeightShape shape = design.shape(count);
-    Vector weights = plain.empty() ? Vector() : shape.pack(plain);
-    if (!plain.empty()) design.shift_intercepts(weights, count, 1);
-    if (!plain.empty() && !design.has_intercept())
-      std::fill_n(&weights[shape.intercepts()], count, 0);
-    for (size_t j = 0; j <= shape.features && count > 1 && !plain.empty(); ++j) {
-      const std::span line = std::span(weights).subspan(j * shape.stride(), count);
-      const double common = problem.l1_ratio > 0 ? 0 : sum(line) / real(count);
-      for (double& weight : line) weight -= common;  // the optimum has none
+    // Only an L1 penalty may prefer weights that have a part common to all outputs.
+    const size_t first_centred = problem.l1_ratio > 0 ? shape.features : 0;
+    Vector weights;
+    if (!plain.empty()) {
+      weights = shape.pack(plain);
+      design.shift_intercepts(weights, count, 1);
+      if (!design.has_intercept()) std::fill_n(&weights[shape.intercepts()], count, 0);
+      remove_common_part(weights, shape, first_centred);
     }
     LinearModel model =
         how(Subproblem(design, problem, std::move(weights), limits, with_coefficients, pool));
     design.shift_intercepts(model.weights, count, -1);
+    remove_common_part(model.weights, shape, shape.features);
     model.weights = shape.unpack(model.weights);
     return model;
   };
