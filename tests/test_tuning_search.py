@@ -167,6 +167,13 @@ def test_a_split_with_one_class_is_left_out(search):
     assert found.best_score_ == search([1.0], cv=splits[1:]).fit(X, y).best_score_
 
 
+@each_search
+def test_one_row_for_each_class_gives_a_model_and_a_warning(search):
+    with pytest.warns(FitFailedWarning, match="is a guess"):
+        found = search().fit([[0.0], [1.0]], [0, 1])
+    assert list(found.predict([[0.0], [1.0]])) == [0, 1]
+
+
 def test_a_point_that_fails_does_not_end_the_search():
     X, y = noisy_classes(60)
     with pytest.warns(FitFailedWarning, match="not separable"):

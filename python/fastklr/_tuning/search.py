@@ -101,7 +101,7 @@ def _narrow(
 
 def _sample_sizes(whole: Scoreboard) -> list[int]:
     """Increasing. A few dozen fits on a quarter of the rows cost about as much as one on all."""
-    family, rows = whole.family, whole.rows
+    family, rows = whole.family, max(whole.rows, 1)
     if not family.narrows_on_samples:
         return [rows]
     sizes = [
