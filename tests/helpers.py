@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+import fastklr
 from benchmarks.optimality import klr_optimality, rbf, svc_optimality
 from fastklr import SVC, KernelLogisticRegression
 
@@ -30,6 +31,31 @@ MODELS = {
     "klr": partial(KLR, tol=1e-12),
     "nystrom": partial(KLR, tol=1e-12, n_components=20),
 }
+
+_GRID = {"Cs": [0.5], "cv": 2}
+CLASSIFIERS = {
+    "svc": SVC,
+    "klr": KLR,
+    "nu-svc": partial(fastklr.NuSVC, nu=0.35),
+    "logistic": fastklr.LogisticRegression,
+    "linear-svc": fastklr.LinearSVC,
+    "perceptron": fastklr.Perceptron,
+    "svc-cv": partial(fastklr.SVCCV, gammas=["scale"], **_GRID),
+    "klr-cv": partial(fastklr.KernelLogisticRegressionCV, gammas=["scale"], **_GRID),
+    "logistic-cv": partial(fastklr.LogisticRegressionCV, **_GRID),
+    "linear-svc-cv": partial(fastklr.LinearSVCCV, **_GRID),
+}
+REGRESSORS = {"svr": fastklr.SVR, "nu-svr": fastklr.NuSVR, "linear-svr": fastklr.LinearSVR}
+ESTIMATORS = CLASSIFIERS | REGRESSORS | {"one-class": fastklr.OneClassSVM}
+
+
+def every(estimators):
+    return pytest.mark.parametrize("make", estimators.values(), ids=estimators)
+
+
+def taking(parameter):
+    return {name: make for name, make in ESTIMATORS.items() if parameter in make().get_params()}
+
 
 each_model = pytest.mark.parametrize("make", MODELS.values(), ids=MODELS)
 each_estimator = pytest.mark.parametrize("make", [SVC, KLR], ids=["svc", "klr"])
@@ -134,9 +160,13 @@ def assert_optimal(model, X, y, weights=None):
     (assert_svc_optimal if isinstance(model, SVC) else assert_klr_optimal)(model, X, y, weights)
 
 
+def scores(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
 def assert_same_scores(left, right, X, atol=2e-5):
-    np.testing.assert_array_equal(left.classes_, right.classes_)
-    np.testing.assert_allclose(left.decision_function(X), right.decision_function(X), 0, atol)
+    np.testing.assert_array_equal(getattr(left, "classes_", ()), getattr(right, "classes_", ()))
+    np.testing.assert_allclose(scores(left, X), scores(right, X), 0, atol)
 
 
 def assert_same_bits(left, right):

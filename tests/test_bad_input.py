@@ -1,13 +1,28 @@
 """Bad input raises a ValueError that names its cause, and spares an earlier fit."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
-from fastklr import SVC
-from tests.helpers import KLR, blobs, dense_and_sparse, each_estimator, gram
+from fastklr import SVC, LinearSVC
+from tests.helpers import (
+    CLASSIFIERS,
+    ESTIMATORS,
+    KLR,
+    REGRESSORS,
+    blobs,
+    dense_and_sparse,
+    each_estimator,
+    every,
+    gram,
+    scores,
+    taking,
+)
 
 X, Y = blobs(40, 3)
 NON_FINITE = [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity")]
@@ -23,13 +38,13 @@ def assert_refused(make, cause, *arguments, **settings):
     """The fit fails, and a model of other data keeps its attributes and predictions."""
     rows, labels = blobs(30, 4, 3)
     model = make().fit(rows, labels)
-    scores, before = model.decision_function(rows), dict(vars(model))
+    expected, before = scores(model, rows), dict(vars(model))
     with pytest.raises(ValueError, match=cause):
         model.set_params(**settings).fit(*arguments)
     model.set_params(**make().get_params())
     assert vars(model).keys() == before.keys()
     assert all(vars(model)[name] is value for name, value in before.items())
-    assert_array_equal(model.decision_function(rows), scores)
+    assert_array_equal(scores(model, rows), expected)
 
 
 BAD_DATA = {
@@ -54,23 +69,56 @@ BAD_DATA = {
     "negative weight": ("Negative.*sample_weight", X, Y, spoilt(Y + 1, -1)),
     "NaN weight": ("sample_weight contains NaN", X, Y, spoilt(Y + 1, np.nan)),
     "zero weights": ("sample_weight is zero", X, Y, 0 * Y),
-    "huge weight": ("weight must", X, Y, spoilt(Y + 1, 1e200)),
+    "huge weight": ("weights? (must|20)", X, Y, spoilt(Y + 1, 1e200)),
 }
 
 
-@each_estimator
+BAD_CLASSES = {"continuous y", "one class", "one row", "one weighted class"}
+BAD_TARGETS = {"no y", "short y", "2-D y", "NaN in y"}
+HARMLESS = {
+    **dict.fromkeys(REGRESSORS, BAD_CLASSES),
+    "one-class": BAD_CLASSES | BAD_TARGETS,
+    "perceptron": {"huge weight"},
+}
+
+
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("case", BAD_DATA.values(), ids=BAD_DATA)
-def test_bad_data(make, case):
-    assert_refused(make, *case)
+@pytest.mark.parametrize(
+    ("name", "case"),
+    [
+        (name, case)
+        for name in ESTIMATORS
+        for case in BAD_DATA
+        if case not in HARMLESS.get(name, ())
+    ],
+)
+def test_bad_data(name, case):
+    assert_refused(ESTIMATORS[name], *BAD_DATA[case])
+
+
+@every(CLASSIFIERS)
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_row_numbers_are_not_taken_for_classes(make):
+    assert_refused(make, "limit is 2000", np.ones((100_000, 1)), np.arange(100_000))
 
 
 @each_estimator
+def test_rounded_prices_are_not_taken_for_classes(make):
+    rows = np.arange(150_000)
+    assert_refused(make, "rows times classes", rows[:, None], rows % 1900)
+
+
+def test_an_absurd_grid_is_refused():
+    assert_refused(ESTIMATORS["svc-cv"], "limit is 10,000", X, Y, Cs=5000, gammas=[1, 2, 3])
+
+
+@every(taking("kernel"))
 @dense_and_sparse
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "laplacian", "poly", "precomputed"])
 @pytest.mark.parametrize(("value", "cause"), NON_FINITE)
 def test_non_finite_values(make, form, kernel, value, cause):
-    rows = gram(X, X) if kernel == "precomputed" else X
+    good = blobs(40, 3, distance=5)[0]
+    rows = gram(good, good) if kernel == "precomputed" else good
     bad = form(spoilt(rows, value))
     assert_refused(make, cause, bad, Y, kernel=kernel)
     with pytest.raises(ValueError, match=cause):
@@ -105,31 +153,49 @@ def test_wrong_shape_in_prediction(make, kernel):
             model.predict(bad)
 
 
-@each_estimator
+@every(ESTIMATORS | {"callable": partial(SVC, kernel=gram)})
 @pytest.mark.parametrize(
-    ("array", "place", "value"),
+    ("layout", "array", "place", "value"),
     [
-        ("indices", 4, 3),
-        ("indices", 4, -1),
-        ("indptr", 2, 0),
-        ("indptr", -1, 999),
-        ("indptr", 0, -1),
+        ("csr", "indices", 4, 3),
+        ("csr", "indices", 4, -1),
+        ("csr", "indptr", 2, 0),
+        ("csr", "indptr", -1, 999),
+        ("csr", "indptr", 0, -1),
     ],
 )
-def test_malformed_csr(make, array, place, value):
-    bad = sparse.csr_matrix(X)
+def test_malformed_sparse_matrix(make, layout, array, place, value):
+    bad, cause = sparse.csr_matrix(X).asformat(layout), f"malformed {layout.upper()}"
     getattr(bad, array)[place] = value
-    assert_refused(make, "malformed CSR", bad, Y)
-    with pytest.raises(ValueError, match="malformed CSR"):
+    assert_refused(make, cause, bad, Y)
+    with pytest.raises(ValueError, match=cause):
         make().fit(X, Y).predict(bad)
 
 
-@each_estimator
+@every(ESTIMATORS)
 @pytest.mark.parametrize("array", ["data", "indptr"])
 def test_csr_arrays_of_the_wrong_length(make, array):
     bad = sparse.csr_matrix(X)
     setattr(bad, array, getattr(bad, array)[:-1])
     assert_refused(make, "malformed CSR", bad, Y)
+
+
+@pytest.mark.parametrize("array", ["groups", "targets", "coefficients", "intercepts", "vectors"])
+def test_a_kernel_model_s_array_of_the_wrong_length(array):
+    model = SVC().fit(*blobs(40, 3, 3))
+    expansion = model._model.function
+    shortened = replace(expansion, **{array: getattr(expansion, array)[:-1]})
+    model._model = replace(model._model, function=shortened)
+    with pytest.raises(ValueError, match=r"\w"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_assigned_weights_for_other_classes(count):
+    model = LinearSVC().fit(*blobs(40, 3, 3))
+    model.coef_ = np.ones((count, 3))
+    with pytest.raises(ValueError, match="but names 3"):
+        model.predict(X)
 
 
 BAD_PARAMETERS = {
@@ -140,7 +206,7 @@ BAD_PARAMETERS = {
     "coef0": [np.nan, np.inf],
     "tol": [0, np.nan, np.inf],
     "cache_size": [0, np.nan, "large"],
-    "class_weight": ["even", [1, 2], {0: -1}, {0: np.nan}],
+    "class_weight": ["even", [1, 2], {0: -1}, {0: np.nan}, {"0": 2}],
     "max_iter": [-2, 1.5],
     "max_time": [0, np.nan],
     "n_jobs": [0, 1.5],
@@ -161,6 +227,11 @@ OWN_BAD_PARAMETERS = {
         for make, own in OWN_BAD_PARAMETERS.items()
         for name, values in [*BAD_PARAMETERS.items(), *own.items()]
         for value in values
+    ]
+    + [
+        (make, name, values[-1])
+        for name, values in BAD_PARAMETERS.items()
+        for make in taking(name).values()
     ],
 )
 def test_bad_parameters(make, name, value):

@@ -21,6 +21,7 @@ from tests.helpers import (
     gram,
     kernel_of,
     row_weights,
+    scores,
     text,
 )
 
@@ -34,10 +35,6 @@ def data_for(make, rows=120, features=5, seed=0):
     if make in (SVR, NuSVR):
         y = np.sin(X[:, 0]) + y + 0.3 * np.random.default_rng(seed).normal(size=rows)
     return X + 2 * (make is OneClassSVM), y
-
-
-def scores(model, X):
-    return getattr(model, "decision_function", model.predict)(X)
 
 
 def assert_optimal(model, X, y, weights=None):
@@ -81,12 +78,6 @@ def assert_optimal(model, X, y, weights=None):
 @pytest.mark.filterwarnings("ignore:.*reached max_iter")  # which a check sets
 def test_estimator_checks(estimator, check):
     check(estimator)
-
-
-@each_type
-def test_takes_scikit_learn_s_parameters(make):
-    theirs, ours = getattr(svm, make.__name__)().get_params(), make().get_params()
-    assert {name for name in theirs if ours[name] != theirs[name]} <= {"cache_size", "probability"}
 
 
 @each_type

@@ -1,14 +1,33 @@
-"""Checks of the targets and weights that an estimator is given."""
+"""Checks of the rows, targets and weights that an estimator is given."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import assert_all_finite, check_array, column_or_1d, compute_class_weight
+from scipy.sparse import coo_array, issparse
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastklr._arrays import Floats, Integers
+from fastklr._arrays import Floats, Integers, Rows, core_matrix
 from fastklr._fitting.targets import Targets, balanced_class_weights
+
+
+def well_formed(X: Rows) -> Rows:
+    """Refuse a malformed sparse matrix before SciPy follows its indices, which it trusts."""
+    if not issparse(X) or X.ndim != 2:
+        return X
+    if X.format == "csr" and X.dtype.kind != "c":
+        core_matrix(X)
+        return X
+    try:
+        if X.format == "coo":
+            coo_array((X.data, (X.row, X.col)), shape=X.shape)
+        elif hasattr(X, "check_format"):
+            copy.copy(X).check_format(full_check=True)  # which may replace the arrays
+    except ValueError as error:
+        raise ValueError(f"X is a malformed {X.format.upper()} matrix: {error}") from error
+    return X
 
 
 def encode_targets(
@@ -87,7 +106,12 @@ def _resolve_class_weights(class_weight: Any, classes: NDArray[Any], totals: Flo
         return np.ones(len(classes))
     if isinstance(class_weight, str):
         return balanced_class_weights(totals)
-    weights: Floats = compute_class_weight(class_weight, classes=classes, y=classes)
+    # Not compute_class_weight, which looks the label "1" up as the number 1.
+    names = classes.tolist()
+    unnamed = [name for name in names if name not in class_weight]
+    if unnamed and len(names) - len(unnamed) < len(class_weight):  # a key is likely misspelt
+        raise ValueError(f"The classes, {unnamed}, are not in class_weight: {class_weight!r}.")
+    weights = np.array([class_weight.get(name, 1.0) for name in names], np.float64)
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"class_weight must be finite and not negative. Got {class_weight!r}.")
     return weights

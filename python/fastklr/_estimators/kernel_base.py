@@ -11,6 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from fastklr._arrays import Rows, row_count, shape_of, to_scipy
 from fastklr._estimators.base import Estimator
+from fastklr._estimators.inputs import well_formed
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._models.expansion import KernelExpansion
 
@@ -88,4 +89,4 @@ class KernelEstimator(Estimator):
             self.__dict__.pop("feature_names_in_", None)
         if row_count(X) == 0:
             raise ValueError("X has 0 rows, but at least 1 is required.")
-        return X.tocsr() if issparse(X) else X
+        return well_formed(X).tocsr() if issparse(X) else X

@@ -91,4 +91,4 @@ class NuSVC(PairwiseClassifier):
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
         problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
-        return fit_nu_svc(problem, self.nu, self.probability, limits, self._start(problem))
+        return fit_nu_svc(problem, self.nu, self._calibrates, limits, self._start(problem))

@@ -91,7 +91,7 @@ _RULES: dict[str, Rule] = {
     "pocket": _FLAG,
     "shuffle": _FLAG,
     "fit_intercept": _FLAG,
-    "probability": _FLAG,
+    "probability": (lambda v: _flag(v) or _word(v, "deprecated"), "True or False"),
     "shrinking": _FLAG,
     "warm_start": _FLAG,
 }

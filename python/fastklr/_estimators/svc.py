@@ -19,7 +19,7 @@ from fastklr._fitting.svc import fit_svc
 
 
 def _wants_probabilities(estimator: "PairwiseClassifier") -> bool:
-    if not estimator.probability:
+    if not estimator._calibrates:
         raise AttributeError("predict_proba is not available when probability=False")
     return True
 
@@ -27,10 +27,15 @@ def _wants_probabilities(estimator: "PairwiseClassifier") -> bool:
 class PairwiseClassifier(SupportVectorMachine, Classifier):
     """What SVC and NuSVC share: a machine for each pair of classes, and Platt's model."""
 
-    probability: bool
+    probability: bool | str
     decision_function_shape: str
 
     _slack_: Csr
+
+    @property
+    def _calibrates(self) -> bool:
+        """scikit-learn spells its default, False, as "deprecated"."""
+        return bool(self.probability) and not isinstance(self.probability, str)
 
     @property
     def probA_(self) -> Floats:
@@ -202,4 +207,4 @@ class SVC(PairwiseClassifier):
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
         problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
-        return fit_svc(problem, self.C, self.probability, limits, self._start(problem, self.C))
+        return fit_svc(problem, self.C, self._calibrates, limits, self._start(problem, self.C))

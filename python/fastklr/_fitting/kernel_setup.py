@@ -15,6 +15,8 @@ from fastklr._models.expansion import KernelExpansion
 from fastklr._models.kernels import Kernel
 from fastklr._models.linear import LinearFunction
 
+MAX_ROWS_TIMES_CLASSES = 200_000_000
+
 
 class KernelChoice(NamedTuple):
     """A kernel as the user chose it: `gamma` may still name a rule."""
@@ -88,6 +90,12 @@ def set_up_kernel(
         training = TrainingSet.of_opaque_rows(targets)
     else:
         training = TrainingSet.of_features(core_matrix(X), targets, run)
+    rows, classes = len(training.rows), len(targets.classes)
+    if classes > 2 and rows * classes > MAX_ROWS_TIMES_CLASSES:
+        raise ValueError(
+            f"A kernel model of {rows:,} rows and {classes:,} classes is past the limit of "
+            f"{MAX_ROWS_TIMES_CLASSES:,} rows times classes. Is y a continuous target?"
+        )
 
     def spread() -> tuple[float, float]:
         return _core.spread(core_matrix(X), training.rows, training.sample_weights, run)

@@ -77,9 +77,9 @@ class SearchEstimator(Estimator):
 
     def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return the score by ``scoring`` or, if that is None, the accuracy."""
-        if self.scoring is None:
+        if self._scoring is None:
             return float(super().score(X, y, sample_weight))
-        scorer = get_scorer(self.scoring)
+        scorer = get_scorer(self._scoring)
         return scorers.call_scorer(scorer, self.best_estimator_, X, y, sample_weight)
 
     @property
@@ -90,6 +90,11 @@ class SearchEstimator(Estimator):
         state = {name: value for name, value in self.__dict__.items() if name.endswith("_")}
         estimator.__dict__.update(state, _model=model)
         return estimator
+
+    @property
+    def _scoring(self) -> str | scorers.Scorer | None:
+        """scikit-learn spells its default, accuracy, as "warn"."""
+        return "accuracy" if self.scoring == "warn" else self.scoring
 
     def _family(self) -> Family:
         raise NotImplementedError
@@ -117,6 +122,9 @@ class SearchEstimator(Estimator):
     ) -> Fit:
         data = self._dataset(X, y, sample_weight)
         Cs, settings = self._checked_Cs(), self._settings(data, limits)
+        points = len(Cs or [0]) * len(settings or [0])
+        if points > MAX_GRID_VALUES:
+            raise ValueError(f"The grid has {points:,} points; the limit is {MAX_GRID_VALUES:,}.")
         family, metric = self._judge(data, frame, y, weighted=sample_weight is not None)
         found = search(family, data, self._splits(data, groups), [metric], limits, Cs, settings)
         self._warn_of_gaps(found, whole_grid=Cs is not None)
@@ -164,7 +172,7 @@ class SearchEstimator(Estimator):
 
     def _judge(self, data: Dataset, frame: Any, y: Any, weighted: bool) -> tuple[Family, Metric]:
         """The cheapest fits that give the scorer all that it may look at."""
-        scoring = self._default_scoring if self.scoring is None else self.scoring
+        scoring = self._default_scoring if self._scoring is None else self._scoring
         if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
             expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
             raise self._bad_parameter("scoring", expected)

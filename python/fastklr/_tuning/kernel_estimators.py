@@ -255,4 +255,4 @@ Cs_, n_rows_searched_
         self.n_jobs = n_jobs
 
     def _family(self) -> Family:
-        return SvcFamily(self._kernel_choice(), bool(self.probability))
+        return SvcFamily(self._kernel_choice(), self._calibrates)

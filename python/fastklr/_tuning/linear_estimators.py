@@ -131,16 +131,16 @@ intercept_scaling, multi_class, random_state
         super()._check_parameters()
         if self.penalty is None:
             raise self._bad_parameter("penalty", "'l1', 'l2' or 'elasticnet'")
-        if not isinstance(self.use_legacy_attributes, bool | np.bool_):
+        legacy = self.use_legacy_attributes  # scikit-learn spells its default, True, as "warn"
+        if not (isinstance(legacy, bool | np.bool_) or str(legacy) == "warn"):
             raise self._bad_parameter("use_legacy_attributes", "True or False")
 
     def _family(self) -> Family:
         return LinearFamily(self._objective(), keeps_models=True)
 
     def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting]:
-        if self.penalty in ("l1", "l2") or (
-            self.l1_ratios is None and self.penalty != "elasticnet"
-        ):
+        is_default = self.l1_ratios is None or str(self.l1_ratios) == "warn"
+        if self.penalty in ("l1", "l2") or (is_default and self.penalty != "elasticnet"):
             return [None]
         ratios = as_list(self.l1_ratios)
         if not (ratios and all(is_number(ratio) and 0 <= ratio <= 1 for ratio in ratios)):
