@@ -6,7 +6,7 @@
 
 #include "klr/exact_problem.hpp"
 #include "klr/nystrom_problem.hpp"
-#include "klr/subsample.hpp"
+#include "newton/subsample.hpp"
 
 namespace fastklr {
 namespace {

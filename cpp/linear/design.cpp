@@ -8,22 +8,43 @@
 namespace fastklr {
 namespace {
 
-constexpr size_t kRowsForCentre = 128;
 constexpr size_t kRowsForScales = 4000;
 constexpr double kLargestSquaredNorm = 1e240;
+constexpr size_t kLargestReusedBlock = size_t{28} << 20U;
 constexpr size_t kMostLines = 64;  // in a block
 
-/// The mean of a sample. It is summed about the first row, so a constant column's is exact.
-Vector sample_mean(const Matrix& matrix, Indices rows) {
-  const std::vector<Index> sample = gather(rows, spaced_indices(rows.size(), kRowsForCentre));
-  Vector origin(matrix.columns());
-  matrix.for_each_entry(sample[0], [&](size_t j, double value) { origin[j] = value; });
-  Vector mean = origin;
-  for (const Index row : sample) {
-    matrix.for_each_entry(
-        row, [&](size_t j, double value) { mean[j] += (value - origin[j]) / real(sample.size()); });
+double median(double a, double b, double c) {
+  return std::max(std::min(a, b), std::min(std::max(a, b), c));
+}
+
+/// A centre for these features, in increasing order, and 0 for the others: the mean of some
+/// medians of medians. A plain mean would follow an outlier, and cost all other rows their digits.
+Vector robust_centre(const Matrix& matrix, Indices rows, Indices features) {
+  constexpr size_t kGroups = 7;
+  const size_t width = features.size();
+  Vector values(9 * width);
+  Vector first(width);
+  Vector centre(matrix.columns());
+  for (size_t group = 0; group < kGroups; ++group) {
+    for (size_t r = 0; r < 9; ++r) {
+      size_t next = 0;
+      const Index row = rows[(r * kGroups + group) * rows.size() / (9 * kGroups)];
+      matrix.for_each_entry(row, [&](size_t j, double value) {
+        if (next < width && features[next] == j) values[r * width + next++] = value;
+      });
+    }
+    for (size_t k = 0; k < width; ++k) {
+      const auto third = [&](size_t r) {
+        return median(values[r * width + k], values[(r + 3) * width + k],
+                      values[(r + 6) * width + k]);
+      };
+      const double middle = median(third(0), third(1), third(2));
+      if (group == 0) centre[features[k]] = first[k] = middle;  // so a constant column's is exact
+      centre[features[k]] += (middle - first[k]) / kGroups;
+    }
   }
-  return mean;
+  for (double& value : centre) value = std::isfinite(value) ? value : 0;
+  return centre;
 }
 
 /// The features that every one of these sparse rows has.
@@ -43,13 +64,9 @@ std::vector<Index> full_columns(const Matrix& matrix, Indices rows) {
 }
 
 Vector choose_centre(const Matrix& matrix, Indices rows) {
-  if (matrix.is_dense()) return sample_mean(matrix, rows);
-  const std::vector<Index> full = full_columns(matrix, rows);
-  if (full.empty()) return {};
-  const Vector mean = sample_mean(matrix, rows);
-  Vector centre(matrix.columns());
-  for (const Index j : full) centre[j] = mean[j];
-  return centre;
+  const std::vector<Index> full =
+      matrix.is_dense() ? index_range(matrix.columns()) : full_columns(matrix, rows);
+  return full.empty() ? Vector() : robust_centre(matrix, rows, full);
 }
 
 [[noreturn]] void refuse_row(const Matrix& matrix, size_t row, const char* consequence) {
@@ -63,10 +80,12 @@ Vector choose_centre(const Matrix& matrix, Indices rows) {
 Design::Design(const Matrix& matrix, std::vector<Index> rows, bool intercept, bool centre,
                ThreadPool& pool)
     : shared_(new Shared{matrix, intercept}), rows_(std::move(rows)) {
+  // glibc returns freed memory to the system unless it has seen a larger block freed. The solvers'
+  // vectors would then be faulted in afresh at every step.
+  if (rows_.size() + features() > 4000) Buffer<std::byte>(kLargestReusedBlock).data();
   shared_->rows = rows_;
   shared_->centre =
       centre ? choose_centre(matrix, rows_) : Vector(matrix.is_dense() ? features() : 0);
-  for (double& value : shared_->centre) value = std::isfinite(value) ? value : 0;
   measure_rows(pool);
 }
 

@@ -33,13 +33,11 @@ class DualAscent {
       intercept_gain_ = 2 * (heavy_.level() + 1 / (mean_cost * real(design.rows())));
       largest_gain_ = design.mean_squared_norm() + 0.1 / mean_cost;
     }
-    imbalances_[0] = -margin.intercept_price;
   }
 
   void solve(double patience) {
     const Vector start = std::exchange(state_.weights, Vector(shape_.size()));
     if (dot(start, start) > 0) start_from(start);
-    const double floor = objective_floor(design_, margin_);
     NewtonSummary& summary = state_.summary;
     double passes = 0;
     double last_estimate = HUGE_VAL;
@@ -53,7 +51,7 @@ class DualAscent {
       const double expected = estimate * std::min(estimate / last_estimate, 1.0);
       const bool first = std::isinf(std::exchange(last_estimate, estimate));
       const bool limited = summary.steps >= options_.max_steps || pool_.monitor().out_of_time();
-      const double goal = std::max(rough_objective(), floor) * options_.tolerance;
+      const double goal = rough_objective() * options_.tolerance;
       // Rows that were set aside may by now matter more than the active ones.
       const bool stale = 2 * active_.size() < design_.rows() && estimate < checked_gap / 100;
       const bool due = passes >= checked_at + std::max(6.0, checked_at / 3);
@@ -63,7 +61,7 @@ class DualAscent {
       Check result = check();
       const double gap = result.gap;
       const double target =
-          record_gap(result.objective, gap, floor, options_, summary, pool_.monitor());
+          record_gap(result.objective, gap, 0, options_, summary, pool_.monitor());
       state_.finished = gap <= target || limited;
       summary.stop = gap <= target                         ? Stop::converged
                      : summary.steps >= options_.max_steps ? Stop::iteration_limit
@@ -266,8 +264,7 @@ class DualAscent {
       if (near_[i] != 0) active_.push_back(i);
     }
     const Values penalised = Values(weights).first(shape_.intercepts());
-    const double penalty =
-        dot(penalised, penalised) / 2 + margin_.intercept_price * weights[shape_.intercepts()];
+    const double penalty = dot(penalised, penalised) / 2;
     const double gain = stretch_gain(margin_, scores, penalty, loss, options_.tolerance, pool_);
     const double excess = sum_terms(design_.has_intercept() ? outputs : 0,
                                     [&](size_t o) { return std::abs(imbalances_[o]); });
@@ -275,7 +272,7 @@ class DualAscent {
     const double gap = std::max(rows_gap - gain, 0.0) + square(distance) / 2;
     for (double& weight : weights) weight *= gain > 0 ? stretch_factor(options_.tolerance) : 1;
     // Taking a share off β, to balance it, costs a smooth loss only in the second order.
-    const double share = 2 * excess / (mass + margin_.intercept_price + 1e-300);
+    const double share = 2 * excess / (mass + 1e-300);
     return {
         penalty + loss - gain,
         margin_.ridge > 0 ? square(std::sqrt(gap) + share * std::sqrt(loss)) : gap + share * loss,
@@ -292,7 +289,7 @@ class DualAscent {
   HeavyColumns heavy_;
   std::vector<Index> active_;       // increasing
   std::vector<std::uint8_t> near_;  // by row: whether it is active
-  Vector imbalances_;               // Σβ less what it should be, by output
+  Vector imbalances_;               // Σβ, by output
   double intercept_gain_ = 0;       // the square of the feature that the intercept acts as
   double largest_gain_ = 0;
   Vector last_imbalances_;

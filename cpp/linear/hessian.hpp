@@ -9,7 +9,7 @@ namespace fastklr {
 /// R + XᵀWX for a linear model. The diagonal R is the penalty's I, which the intercepts lack, plus
 /// `damping` for the intercepts and, with `damps_weights`, that times each column's mean square.
 ///
-/// W is given as `Loss::hessian_weights` gives it. If many rows have no curvature, they are left
+/// W is given as `Loss::curvatures` gives it. If many rows have no curvature, they are left
 /// out.
 class Hessian {
  public:

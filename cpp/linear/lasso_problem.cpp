@@ -91,7 +91,7 @@ NewtonDirection LassoProblem::direction(const LossState& state, double /*gap*/, 
       damping([&](size_t e) { return e < shape_.intercepts() ? 0 : gradient_[e]; });
   step_.assign(shape_.size(), 0);
   if (features.size() * outputs <= kLargestGram && gram_cost < column_cost) {
-    const Hessian hessian(design_, loss_.hessian_weights(state), outputs, 0, false, pool_);
+    const Hessian hessian(design_, loss_.curvatures(state), outputs, 0, false, pool_);
     GramQuadratic quadratic(hessian, features, places, sample, ++draws_, pool_);
     const double budget = square(real(places.size()) + 20) * (2 + 0.03 * real(places.size()));
     double first_gain = 0;
@@ -101,7 +101,7 @@ NewtonDirection LassoProblem::direction(const LossState& state, double /*gap*/, 
     }
   } else {
     columns_.load(features, pool_);
-    ColumnQuadratic quadratic(columns_, places, shape_, loss_.hessian_weights(state), pool_);
+    ColumnQuadratic quadratic(columns_, places, shape_, loss_.curvatures(state), pool_);
     double first_gain = 0;
     const double budget = 200 * quadratic.pass_cost();
     const double spent = descend(quadratic, places, ridge, forcing, budget, first_gain);

@@ -4,14 +4,46 @@
 #include <atomic>
 #include <cmath>
 
-#include "klr/subsample.hpp"
 #include "linear/lasso_problem.hpp"
 #include "linear/margin_solver.hpp"
 #include "linear/smoothed_loss.hpp"
 #include "newton/logistic_loss.hpp"
+#include "newton/subsample.hpp"
 
 namespace fastklr {
 namespace {
+
+/// One-class weights by a few Frank-Wolfe steps, each towards the share ν of the rows that score
+/// lowest; and the spread of the scores.
+std::pair<Vector, double> guess_boundary(const Design& design, Values costs, double nu,
+                                         ThreadPool& pool) {
+  const size_t intercept = design.features();
+  Vector weights = design.multiply_transposed(costs, 1, pool);
+  for (double& weight : weights) weight *= nu;
+  std::vector<Index> order = index_range(design.rows());
+  const size_t count = std::min(static_cast<size_t>(nu * real(order.size())), order.size() - 1);
+  for (int step = 0;; ++step) {
+    weights[intercept] = 0;
+    const Vector scores = design.multiply(weights, 1, pool);
+    std::ranges::nth_element(order, order.begin() + static_cast<std::ptrdiff_t>(count), {},
+                             [&](Index i) { return scores[i]; });
+    if (step == 3) {
+      const double level = scores[order[count]];
+      const double spread =
+          sum_terms(scores.size(), [&](size_t i) { return std::abs(scores[i] - level); });
+      weights[intercept] = -level;
+      return {std::move(weights),
+              spread / real(scores.size()) + 1e-4 * costs[0] * design.mean_squared_norm()};
+    }
+    Vector lowest(order.size());
+    for (const Index i : Indices(order).first(count + 1)) lowest[i] = costs[i];
+    Vector direction = design.multiply_transposed(lowest, 1, pool);
+    const double factor = nu * sum(costs) / std::exchange(direction[intercept], 0);
+    for (size_t j = 0; j < intercept; ++j) direction[j] = factor * direction[j] - weights[j];
+    const double length = -dot(weights, direction) / (dot(direction, direction) + 1e-300);
+    add_scaled(std::clamp(length, 0.0, 1.0), direction, weights);
+  }
+}
 
 /// One optimisation problem. Its weights are laid out as in WeightShape, for centred columns.
 class Subproblem {
@@ -104,12 +136,13 @@ class Subproblem {
     return model;
   }
 
-  /// Scores are of the size Σβ · ‖x‖²; costs in that unit scale w and b alike.
+  /// The solvers expect scores that spread by about 1; costs in that unit scale w and b alike.
   LinearModel solve_one_class(Vector costs) {
-    const double unit =
-        std::max(0.01 * problem_.nu * sum(costs) * design_.mean_squared_norm(), 1e-100);
+    auto [weights, spread] = guess_boundary(design_, costs, problem_.nu, pool_);
+    const double unit = std::max(spread, 1e-100);
     for (double& cost : costs) cost /= unit;
-    for (double& weight : start_) weight /= unit;
+    for (double& weight : weights) weight /= unit;
+    start_ = std::move(weights);
     const double price = problem_.nu * sum(costs);
     LinearModel model =
         solve_margin(IntervalLoss{std::move(costs), Vector(design_.rows()), 0, 0, true, price});

@@ -7,7 +7,7 @@ namespace fastklr {
 
 double record_gap(double objective, double gap, double floor, const NewtonOptions& options,
                   NewtonSummary& summary, Monitor& monitor) {
-  const double scale = std::max(std::abs(objective), floor);
+  const double scale = std::max({std::abs(objective), floor, 1e-300});
   const double target = scale * options.tolerance / (1 + options.tolerance);
   summary.objective = objective;
   summary.relative_gap = std::min(gap / scale, 1.0);
@@ -41,7 +41,9 @@ MarginState try_dual_ascent(const Design& design, const Margin& margin, Values s
     expected =
         (margin.ridge > 0 ? 8 : 20) + std::min(4 * stiffness, 10 * real(design.rows()) / width);
   }
-  if (expected < patience) ascend_dual(design, margin, patience, options, state, pool);
+  // A one-class problem hangs on its equality constraint, which ascent meets only slowly.
+  if (expected < patience && margin.intercept_price == 0)
+    ascend_dual(design, margin, patience, options, state, pool);
   return state;
 }
 

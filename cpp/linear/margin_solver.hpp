@@ -40,10 +40,4 @@ template <class Margin>
 MarginState try_dual_ascent(const Design& design, const Margin& margin, Values start,
                             const NewtonOptions& options, ThreadPool& pool);
 
-/// Only a one-class objective can be 0 for a good reason: its data may surround the origin.
-template <class Margin>
-double objective_floor(const Design& design, const Margin& margin) {
-  return 1e-3 * margin.intercept_price * margin.costs[0] * design.mean_squared_norm() + 1e-300;
-}
-
 }  // namespace fastklr

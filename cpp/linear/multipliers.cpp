@@ -18,7 +18,7 @@ class Multipliers {
         options_(options),
         summary_(state.summary),
         pool_(pool),
-        floor_(objective_floor(design, margin)),
+        floor_(1e-3 * margin.intercept_price * margin.costs[0] * design.mean_squared_norm()),
         loss_(margin, std::move(state.duals), first_rho(design)),
         problem_(design, loss_, margin.intercept_price, pool) {
     if (dot(state.weights, state.weights) > 0) problem_.start_from(state.weights);
@@ -46,6 +46,7 @@ class Multipliers {
   double first_rho(const Design& design) const {
     const double stiffness = sum(margin_.costs) / real(design.rows()) * design.mean_squared_norm();
     const double soft = std::min(stiffness / 1e3, 1e4);
+    if (margin_.intercept_price > 0) return 0.03;  // a one-class problem starts near its end
     return margin_.ridge > 0 && soft < 1 ? 0 : std::max(soft, 1.5);
   }
 
@@ -121,7 +122,7 @@ class Multipliers {
   const NewtonOptions& options_;
   NewtonSummary& summary_;
   ThreadPool& pool_;
-  double floor_;
+  double floor_;  // a one-class objective is 0 if the data surrounds the origin
   SmoothedLoss<Margin> loss_;
   RidgeProblem problem_;
   size_t steps_at_rho_ = 0;

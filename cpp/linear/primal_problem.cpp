@@ -131,7 +131,7 @@ NewtonDirection RidgeProblem::direction(const LossState& state, double /*gap*/, 
   Vector right_side(shape_.size());
   add_scaled(-1, gradient_, right_side);
   add_scaled(-1, Values(coefficients_).first(shape_.intercepts()), right_side);
-  const Hessian hessian(design_, loss_.hessian_weights(state), shape_.outputs,
+  const Hessian hessian(design_, loss_.curvatures(state), shape_.outputs,
                         damping([&](size_t e) { return right_side[e]; }), damps_weights_, pool_);
   inverse_.update(hessian);
 

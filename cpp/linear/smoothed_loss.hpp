@@ -129,7 +129,7 @@ class SmoothedLoss final : public Loss {
     return point;
   }
 
-  Vector hessian_weights(const LossState& state) const override { return state.weights; }
+  Vector curvatures(const LossState& state) const override { return state.weights; }
 
   /// What `evaluate` would give after `recentre`, if the same entries stayed free.
   LossState extrapolate(LossState state, double rho) const {

@@ -45,17 +45,17 @@ double apply_softmax(Chunk& chunk, size_t classes, Indices labels, Values costs)
   for (size_t c = 0; c < classes; ++c) {
     for (size_t i = 0; i < chunk.size; ++i) chunk.others[i] += chunk.at(c, i);
   }
-  double loss = 0;
+  double logs[kChunk] = {};  // of the totals; less 1 at first, to keep the digits of a tiny loss
   double scales[kChunk];
   for (size_t i = 0; i < chunk.size; ++i) {
-    const double total = own[i] + chunk.others[i];
-    // log1p keeps the digits of a tiny loss; log is much quicker.
-    const bool tiny = shortfalls[i] == 0 && chunk.others[i] < 1e-3;
-    loss += costs[i] * (tiny ? std::log1p(chunk.others[i]) : shortfalls[i] + std::log(total));
-    chunk.at(labels[i], i) = own[i];
-    scales[i] = 1 / total;
+    logs[i] = (own[i] - 1) + chunk.others[i];
+    scales[i] = 1 / (own[i] + chunk.others[i]);
     chunk.others[i] *= scales[i];
   }
+  for (size_t i = 0; i < chunk.size; ++i) chunk.at(labels[i], i) = own[i];
+  simd::routines<double>().log1p({logs, kChunk, 1, chunk.size});
+  const double loss =
+      sum_terms(chunk.size, [&](size_t i) { return costs[i] * (shortfalls[i] + logs[i]); });
   for (size_t c = 0; c < classes; ++c) {
     for (size_t i = 0; i < chunk.size; ++i) chunk.at(c, i) *= scales[i];
   }
@@ -135,13 +135,20 @@ LinePoint LogisticLoss::along(Values scores, Values direction, double step,
   return sum_over_chunks(scores, direction, step, differentiate, pool);
 }
 
-Vector LogisticLoss::hessian_weights(const LossState& state) const {
+Vector LogisticLoss::curvatures(const LossState& state) const {
   Vector weights(outputs() * rows());
-  const double floor = 1e-9 * state.value / sum(costs_);
   for (size_t o = 0; o < outputs(); ++o) {
-    for (size_t i = 0; i < rows(); ++i) {
-      weights[o * rows() + i] = std::max(hessian_weight(state, o, i), floor * costs_[i] + 1e-280);
-    }
+    for (size_t i = 0; i < rows(); ++i) weights[o * rows() + i] = hessian_weight(state, o, i);
+  }
+  return weights;
+}
+
+Vector LogisticLoss::hessian_weights(const LossState& state) const {
+  Vector weights = curvatures(state);
+  const double floor = 1e-9 * state.value / sum(costs_);
+  for (size_t first = 0; first < weights.size(); first += rows()) {
+    for (size_t i = 0; i < rows(); ++i)
+      weights[first + i] = std::max(weights[first + i], floor * costs_[i] + 1e-280);
   }
   return weights;
 }

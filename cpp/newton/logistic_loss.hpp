@@ -27,8 +27,10 @@ class LogisticLoss final : public Loss {
     return classes_ == 2 ? weight * state.probabilities[rows() + row] : weight;
   }
 
-  /// The same for all outputs and rows, kept above a floor so that they can be inverted.
-  Vector hessian_weights(const LossState& state) const override;
+  Vector curvatures(const LossState& state) const override;
+
+  /// The same, kept above a floor so that they can be inverted.
+  Vector hessian_weights(const LossState& state) const;
 
   /// The trace of each row's Hessian.
   Vector hessian_traces(const LossState& state) const;

@@ -9,7 +9,7 @@ struct LossState {
   double value = 0;
   Vector probabilities;  ///< by class, for the logistic loss
   Vector gradient;       ///< by output
-  Vector weights = {};   ///< `hessian_weights`, if they come at no cost
+  Vector weights = {};   ///< `curvatures`, if they come at no cost
 };
 
 /// The loss along a line, with its first two derivatives.
@@ -33,7 +33,7 @@ class Loss {
   virtual LinePoint along(Values scores, Values direction, double step, ThreadPool& pool) const = 0;
 
   /// A row's Hessian is w for one output, and diag(w) - wwᵀ/Σw for more. These are the w.
-  virtual Vector hessian_weights(const LossState& state) const = 0;
+  virtual Vector curvatures(const LossState& state) const = 0;
 };
 
 /// Adds up part(begin, end) over ranges of `chunk` rows, in order.

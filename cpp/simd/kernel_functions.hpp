@@ -91,4 +91,11 @@ void sigmoid(const Block<T>& tile, T offset) {
   }
 }
 
+template <class T>
+void log1p(const Block<T>& tile) {
+  for (size_t i = 0; i < tile.rows; ++i)
+    transform_row(tile, i,
+                  [](const Vec<T>& value, size_t /*column*/) { return xsimd::log1p(value); });
+}
+
 }  // namespace fastklr::simd::FASTKLR_LEVEL

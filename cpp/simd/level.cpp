@@ -15,6 +15,7 @@ constexpr Routines<T> kRoutines{
     .exponential = exponential<T>,
     .polynomial = polynomial<T>,
     .sigmoid = sigmoid<T>,
+    .log1p = log1p<T>,
     .add_row_dots = add_row_dots<T>,
     .add_weighted_rows = add_weighted_rows<T>,
     .transpose = transpose<T>,

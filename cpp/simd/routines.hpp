@@ -99,6 +99,9 @@ struct Routines {
   /// tile = tanh(tile + offset).
   void (*sigmoid)(const Block<T>& tile, T offset);
 
+  /// tile = log(1 + tile).
+  void (*log1p)(const Block<T>& tile);
+
   /// out[c · out_stride + i] += Σⱼ tile(i, j) · vectors(c, j). The vectors' padding is zero.
   void (*add_row_dots)(const Block<const T>& tile, const Block<const T>& vectors, double* out,
                        size_t out_stride);

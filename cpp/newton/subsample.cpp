@@ -1,4 +1,4 @@
-#include "klr/subsample.hpp"
+#include "newton/subsample.hpp"
 
 #include <algorithm>
 #include <cmath>
