@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "kernel/pivoted_cholesky.hpp"
 #include "linear/gram.hpp"
@@ -10,13 +9,13 @@
 namespace fastklr {
 namespace {
 
-/// The terms w · (eₐ - e_b)(eₐ - e_b)ᵀ ⊗ xxᵀ of the Hessian that join two outputs.
-struct Terms {
-  std::vector<Index> rows;
-  Vector weights;
+/// weight · (eₐ - e_b)(eₐ - e_b)ᵀ ⊗ xxᵀ with a > b; for one output, weight · xxᵀ.
+struct Term {
+  Index a;
+  Index b;
+  Index row;
+  double weight;
 };
-
-using TermsByPair = std::map<std::pair<size_t, size_t>, Terms>;
 
 /// Draws terms in proportion to their weight and their row's leverage.
 ///
@@ -41,42 +40,50 @@ class TermSampler {
 
   double size() const { return size_; }
 
-  TermsByPair all() && {
-    for (size_t i = 0; i < rows_; ++i) {
-      if (outputs_ == 1) add(i, 0, 0, weight(0, i));
-      for (size_t a = 0; a < outputs_; ++a) {
-        for (size_t b = 0; b < a && weight(a, i) > 0; ++b)
-          add(i, a, b, weight(a, i) / totals_[i] * weight(b, i));
-      }
-    }
-    return std::move(terms_);
-  }
-
-  TermsByPair draw(size_t count, std::uint64_t seed, ThreadPool& pool) && {
-    const Vector leverages = hessian_.design().leverages(pool);
-    Vector merits(rows_ * outputs_);
-    for (size_t o = 0; o < outputs_; ++o) {
-      for (size_t i = 0; i < rows_; ++i) {
-        const double others = outputs_ == 1 ? 1 : 1 - weight(o, i) / totals_[i];
-        merits[o * rows_ + i] = weight(o, i) * others * leverages[i];
-      }
-    }
-    const double spacing = sum(merits) / real(count);
-    for (size_t o = 0; o < outputs_; ++o) {
-      const Values part = Values(merits).subspan(o * rows_, rows_);
-      const auto share = static_cast<size_t>(std::ceil(sum(part) / (spacing + 1e-300)));
-      const double own_spacing = sum(part) / real(share);
-      for (const Index i : draw_by_weight(part, share, seed * outputs_ + o)) {
-        const double total = std::max(part[i], own_spacing) / leverages[i];
-        if (outputs_ == 1) {
-          add(i, 0, 0, total);
-        } else {
-          add_partners(i, o, total / 2, std::ceil(part[i] / own_spacing),
-                       scramble(seed) + o * rows_ + i);
+  std::vector<Term> all() const {
+    std::vector<Term> terms;
+    for (Index i = 0; i < rows_; ++i) {
+      if (outputs_ == 1 && weight(0, i) > 0) terms.push_back({0, 0, i, weight(0, i)});
+      for (Index a = 1; a < outputs_; ++a) {
+        for (Index b = 0; b < a && weight(a, i) > 0; ++b) {
+          if (weight(b, i) > 0)
+            terms.push_back({a, b, i, weight(a, i) / totals_[i] * weight(b, i)});
         }
       }
     }
-    return std::move(terms_);
+    return terms;
+  }
+
+  std::vector<Term> draw(size_t count, std::uint64_t seed, ThreadPool& pool) const {
+    const Vector leverages = hessian_.design().leverages(pool);
+    std::vector<Vector> merits(outputs_);
+    Vector sums(outputs_);
+    pool.run(outputs_, 2 * real(outputs_ * rows_), [&](size_t o) {
+      merits[o] = leverages;
+      for (size_t i = 0; i < rows_; ++i) merits[o][i] *= weight(o, i);
+      for (size_t i = 0; i < rows_ && outputs_ > 1; ++i)
+        merits[o][i] *= 1 - weight(o, i) / totals_[i];
+      sums[o] = sum(merits[o]);
+    });
+    std::vector<std::vector<Term>> parts(outputs_);
+    pool.run(outputs_, real(outputs_) * real(2 * rows_ + 5 * count), [&](size_t o) {
+      const auto share =
+          static_cast<size_t>(std::ceil(real(count) * sums[o] / (sum(sums) + 1e-300)));
+      const double spacing = sums[o] / real(share);
+      for (const Index i : draw_by_weight(merits[o], share, seed * outputs_ + o)) {
+        const Term entry{static_cast<Index>(o), 0, i,
+                         std::max(merits[o][i], spacing) / leverages[i]};
+        if (outputs_ == 1) {
+          parts[o].push_back(entry);
+        } else {
+          add_partners(entry, std::ceil(merits[o][i] / spacing), scramble(seed) + o * rows_ + i,
+                       parts[o]);
+        }
+      }
+    });
+    for (size_t o = 1; o < outputs_; ++o)
+      parts[0].insert(parts[0].end(), parts[o].begin(), parts[o].end());
+    return std::move(parts[0]);
   }
 
  private:
@@ -84,23 +91,22 @@ class TermSampler {
     return hessian_.weights()[output * rows_ + row];
   }
 
-  void add(size_t row, size_t a, size_t b, double value) {
-    if (!(value > 0)) return;
-    Terms& pair = terms_[{std::max(a, b), std::min(a, b)}];
-    pair.rows.push_back(static_cast<Index>(row));
-    pair.weights.push_back(value);
-  }
-
-  /// Shares `total` among the partners that `draws` evenly spaced draws meet.
-  void add_partners(size_t row, size_t a, double total, double draws, std::uint64_t seed) {
-    const double others =
-        sum_terms(outputs_, [&](size_t b) { return b == a ? 0 : weight(b, row); });
-    double position = static_cast<double>(scramble(seed) >> 11U) * 0x1p-53;
-    for (size_t b = 0; b < outputs_; ++b) {
-      if (b == a) continue;
-      const double before = std::floor(position);
-      position += draws * (weight(b, row) / others);
-      add(row, a, b, total * (std::floor(position) - before) / draws);
+  /// Shares an entry's weight among the partners that `draws` evenly spaced draws meet. A pair can
+  /// be drawn from either side, so each gives half.
+  void add_partners(const Term& entry, double draws, std::uint64_t seed,
+                    std::vector<Term>& terms) const {
+    const Index a = entry.a;
+    const Index row = entry.row;
+    double others = 0;
+    for (size_t b = 0; b < outputs_; ++b) others += b == a ? 0 : weight(b, row);
+    const double spacing = others / draws;
+    double distance = spacing * static_cast<double>(scramble(seed) >> 11U) * 0x1p-53;
+    for (Index b = 0; b < outputs_ && spacing > 0; ++b) {
+      distance -= b == a ? 0 : weight(b, row);
+      if (distance >= 0) continue;
+      const double hits = std::ceil(-distance / spacing);
+      distance += hits * spacing;
+      terms.push_back({std::max(a, b), std::min(a, b), row, entry.weight * hits / (2 * draws)});
     }
   }
 
@@ -109,7 +115,6 @@ class TermSampler {
   size_t outputs_;
   Vector totals_;
   double size_;
-  TermsByPair terms_;
 };
 
 /// out(row + i, column + j) += sign · gram(i, j), below the diagonal of `out`.
@@ -128,14 +133,21 @@ bool add_sampled_hessian(const Hessian& hessian, Indices features, size_t count,
   const Design& design = hessian.design();
   const size_t width = features.size() + (design.has_intercept() ? 1 : 0);
   const bool coupled = matrices.size() < hessian.outputs();
-  TermSampler sampler(hessian);
+  const TermSampler sampler(hessian);
   const bool complete = sampler.size() <= real(count);
-  const TermsByPair terms =
-      complete ? std::move(sampler).all() : std::move(sampler).draw(count, seed, pool);
-  for (const auto& [pair, part] : terms) {
-    const auto [a, b] = pair;
-    const DenseMatrix<double> gram =
-        weighted_gram(design.select(part.rows), part.weights, features, pool);
+  std::vector<Term> terms = complete ? sampler.all() : sampler.draw(count, seed, pool);
+  const auto pair_of = [](const Term& term) { return (std::uint64_t{term.a} << 32U) + term.b; };
+  if (hessian.outputs() > 1) std::ranges::stable_sort(terms, {}, pair_of);
+  for (size_t first = 0, end = 0; first < terms.size(); first = end) {
+    std::vector<Index> rows;
+    Vector weights;
+    for (; end < terms.size() && pair_of(terms[end]) == pair_of(terms[first]); ++end) {
+      rows.push_back(terms[end].row);
+      weights.push_back(terms[end].weight);
+    }
+    const size_t a = terms[first].a;
+    const size_t b = terms[first].b;
+    const DenseMatrix<double> gram = weighted_gram(design.select(rows), weights, features, pool);
     const auto add_own = [&](size_t o) {
       const size_t offset = coupled ? o * width : 0;
       add_block(gram, width, 1, offset, offset, matrices[coupled ? 0 : o]);
