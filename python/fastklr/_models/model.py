@@ -75,7 +75,7 @@ class Model:
         if self.link == Link.OUTLIER:
             return np.where(decisions > 0, 1, -1)
         scored = decisions.shape[1] if decisions.ndim == 2 else 2
-        if scored != len(self.classes):
+        if scored != max(len(self.classes), 2):  # a peer's file may have one class
             raise ValueError(f"The model scores {scored} classes, but names {len(self.classes)}.")
         best = decisions.argmax(axis=1) if decisions.ndim == 2 else (decisions > 0).view(np.uint8)
         return np.asarray(self.classes.take(best))
