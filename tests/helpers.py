@@ -99,6 +99,12 @@ def dense(values):
     return np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=float)
 
 
+def long_indices(X):
+    X = sparse.csr_array(X)
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
 def gram(A, B, kernel="rbf", gamma=0.2, degree=3, coef0=0.0):
     """The kernel matrix by its definition, with distances taken from differences."""
     A, B = dense(A), dense(B)

@@ -162,6 +162,10 @@ def test_wrong_shape_in_prediction(make, kernel):
         ("csr", "indptr", 2, 0),
         ("csr", "indptr", -1, 999),
         ("csr", "indptr", 0, -1),
+        ("csc", "indices", 4, 10**9),
+        ("csc", "indptr", 1, 10**9),
+        ("bsr", "indptr", 1, 10**9),
+        ("coo", "row", 4, 10**9),
     ],
 )
 def test_malformed_sparse_matrix(make, layout, array, place, value):

@@ -23,6 +23,7 @@ from tests.helpers import (
     each_kernel,
     each_model,
     gram,
+    long_indices,
     text,
     two_and_many,
 )
@@ -92,12 +93,6 @@ def test_constant_data_gives_the_majority(make, form):
     model = make().fit(form(np.zeros((30, 2))), np.arange(30) > 5)
     assert model.gamma_ == 1
     assert model.predict(np.zeros((1, 2)))[0]
-
-
-def long_indices(X):
-    X = sparse.csr_array(X)
-    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
-    return X
 
 
 def unsorted_indices(X):

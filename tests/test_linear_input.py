@@ -5,16 +5,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastklr import LinearSVC, LinearSVR, LogisticRegression, Perceptron
-from tests.helpers import blobs, dense_and_sparse, two_and_many
+from fastklr import (
+    LinearSVC,
+    LinearSVCCV,
+    LinearSVR,
+    LogisticRegression,
+    LogisticRegressionCV,
+    Perceptron,
+)
+from tests.helpers import blobs, dense_and_sparse, long_indices, two_and_many
 from tests.linear_helpers import each_classifier, each_linear_model, narrow, objective, wide
-
-
-def with_long_indices(X):
-    X = sparse.csr_matrix(X)
-    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
-    return X
-
 
 FORMS = {
     "fortran": np.asfortranarray,
@@ -24,7 +24,7 @@ FORMS = {
     "reversed": lambda X: X[::-1].copy()[::-1],
     "csr": sparse.csr_matrix,
     "csr32": lambda X: sparse.csr_array(X.astype(np.float32)),
-    "long-indices": with_long_indices,
+    "long-indices": long_indices,
 }
 
 
@@ -90,6 +90,31 @@ def test_one_unscaled_column_in_wide_data_does_no_harm(make):
     seconds = 1.7e9 + 1e6 * np.random.default_rng(0).normal(size=(len(y), 1))
     model = make().fit(sparse.hstack([X, seconds], format="csr"), y)
     assert 0.9 < model.objective_ / make().fit(X, y).objective_ < 1 + 1e-6
+
+
+@pytest.mark.parametrize("search", [LogisticRegressionCV, LinearSVCCV])
+@dense_and_sparse
+@two_and_many
+def test_a_column_of_timestamps_does_not_mislead_the_search(search, form, classes):
+    X, y = narrow(classes=classes)
+    stamped = form(np.c_[X, 1.7e9 + 3e7 * np.random.default_rng(0).random(len(y))])
+    assert search().fit(stamped, y).score(stamped, y) > search().fit(X, y).score(X, y) - 0.03
+
+
+def test_the_search_refuses_values_that_no_cost_could_fit():
+    X, y = narrow()
+    with pytest.raises(ValueError, match="Rescale"):
+        LogisticRegressionCV().fit(1e-100 * X, y)
+
+
+@each_classifier
+@dense_and_sparse
+@pytest.mark.parametrize("sentinel", [1e7, 1e9])
+def test_one_huge_value_on_its_right_side_is_as_good_as_absent(make, form, sentinel):
+    X, y = blobs(2000, 4)
+    without = make().fit(X[1:], y[1:])
+    X[0, 0] = sentinel * np.sign(without.coef_[0, 0]) * (2 * y[0] - 1)
+    assert make().fit(form(X), y).objective_ == pytest.approx(without.objective_, rel=2e-6)
 
 
 @each_linear_model

@@ -16,7 +16,8 @@ from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastklr import _core
-from fastklr._arrays import Floats, Rows, core_matrix, row_count
+from fastklr._arrays import Floats, Rows, row_count
+from fastklr._estimators.inputs import well_formed
 from fastklr._estimators.parameters import check_parameters
 from fastklr._fitting.fit import STOP_REASONS, Fit
 from fastklr._fitting.limits import NO_STEP_LIMIT, Limits
@@ -134,7 +135,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _decisions(self, X: Rows, raw: bool = False, pairs: bool = False) -> Floats:
         model = self._fitted()
         if "_any_width_" in self.__dict__:  # from a peer's file, which does not record the width
-            model, X = match_widths(model, check_array(_sound(X), "csr", dtype=_FLOAT_TYPES))
+            model, X = match_widths(model, check_array(well_formed(X), "csr", dtype=_FLOAT_TYPES))
         else:
             X = self._new_rows(X)
         run = _core.Run(1 if row_count(X) == 1 else thread_count(self.n_jobs))
@@ -163,7 +164,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(
             self,
-            _sound(X),
+            well_formed(X),
             reset=reset,
             accept_sparse="csr",
             dtype=_FLOAT_TYPES,
@@ -179,13 +180,6 @@ def _is_plain(X: Rows) -> bool:
         and len(X.shape) == 2
         and 0 not in X.shape
     )
-
-
-def _sound(X: Rows) -> Rows:
-    """Refuse a malformed CSR matrix before SciPy follows its indices."""
-    if issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind != "c":
-        core_matrix(X)
-    return X
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]

@@ -7,10 +7,12 @@ from typing import cast
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import core_matrix, take_rows
+from fastklr._arrays import Rows, core_matrix, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective, fit_linear, solve_linear
+from fastklr._fitting.linear_design import LinearDesign
+from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.linear import LinearFunction
 from fastklr._tuning.dataset import Dataset, Split
@@ -25,6 +27,9 @@ from fastklr._tuning.family import (
     powers_of_four,
 )
 
+_UNEVEN_SPREADS = 4.0**6
+_SMALLEST_SPREAD = 1e-90  # whose C is near the largest that the solvers take
+
 
 @dataclass(frozen=True)
 class LinearFamily(Family):
@@ -38,13 +43,22 @@ class LinearFamily(Family):
         return self.objective.loss.startswith("logistic")
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
-        """The unit of C is 1 / the rows' mean squared distance from their centre."""
-        matrix, run = core_matrix(data.X), _core.Run(limits.threads)
-        training = TrainingSet.of_features(matrix, data.targets(), run)
-        variance, _ = _core.spread(matrix, training.rows, training.sample_weights, run)
-        unit = nearest_power_of_two(1 / (variance * float(training.weights.mean()) or 1.0))
-        first = -1 if self.gives_probabilities else -2
-        return Scales(powers_of_four(unit, first, first + 4), [None])
+        """The unit of C is 1 / the rows' mean squared distance from their centre.
+
+        If large columns make up nearly all of that, as timestamps do, the others get no weight at
+        such a C, and no gain leads the search to them. They then get a unit of their own.
+        """
+        matrix, run, targets = core_matrix(data.X), _core.Run(limits.threads), data.targets()
+        training = TrainingSet.of_features(matrix, targets, run)
+        spreads = [_core.spread(matrix, training.rows, training.sample_weights, run)[0]]
+        small = _spread_of_small_columns(data.X, targets, limits)
+        if _SMALLEST_SPREAD < small < spreads[0] / _UNEVEN_SPREADS:
+            spreads.append(small)
+        weight, first = float(training.weights.mean()), -1 if self.gives_probabilities else -2
+        if 0 < spreads[0] < _SMALLEST_SPREAD:
+            raise ValueError("X varies so little that no C could fit it. Rescale the features.")
+        units = [nearest_power_of_two(1 / (spread * weight or 1.0)) for spread in spreads]
+        return Scales([C for unit in units for C in powers_of_four(unit, first, first + 4)], [None])
 
     def fit(self, data: Dataset, point: Point, limits: Limits) -> Fit:
         return fit_linear(data.X, data.targets(), self._objective_at(point), limits)
@@ -66,3 +80,11 @@ class LinearFamily(Family):
     def _objective_at(self, point: Point) -> LinearObjective:
         ratio = self.objective.l1_ratio if point.setting is None else float(point.setting)
         return replace(self.objective, C=point.C, l1_ratio=ratio)
+
+
+def _spread_of_small_columns(X: Rows, targets: Targets, limits: Limits) -> float:
+    """What the spread would be if all columns that vary were like their lower quartile."""
+    design = LinearDesign.of(X, targets, limits.threads, intercept=True, centre=True, merge=False)
+    squares = design.core.column_mean_squares(_core.Run(limits.threads))
+    squares = squares[squares > 0]
+    return len(squares) * float(np.quantile(squares, 0.25, method="lower")) if len(squares) else 0.0
