@@ -39,10 +39,22 @@ else()
   target_include_directories(settings SYSTEM INTERFACE "${pythran_directory}")
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "cpp/simd/level\\.cpp$")
-pybind11_add_module(_core NO_EXTRAS ${core_sources})
-target_link_libraries(_core PRIVATE settings Threads::Threads)
+file(GLOB solver_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
+list(FILTER solver_sources EXCLUDE REGEX "cpp/(bindings/[^/]*|simd/level\\.cpp)$")
+add_library(solvers OBJECT ${solver_sources})
+target_link_libraries(solvers PRIVATE settings Threads::Threads)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+target_link_libraries(_core PRIVATE solvers settings Threads::Threads)
+
+# Parsing these headers is much of the build. A compiler cache saves more, and refuses them.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  target_precompile_headers(
+    solvers PRIVATE <algorithm> <chrono> <cmath> <condition_variable> <functional> <memory>
+    <mutex> <numeric> <optional> <span> <thread> <vector>)
+  target_precompile_headers(_core PRIVATE cpp/bindings/bindings.hpp)
+endif()
 
 # The inner loops are one source, compiled once per instruction set.
 function(add_simd_level name)
@@ -58,7 +70,7 @@ include(CheckCXXSourceCompiles)
 check_cxx_source_compiles(
   "#if !defined(__x86_64__) && !defined(_M_X64)\n#error\n#endif\nint main() {}" FASTKLR_X86)
 if(FASTKLR_X86)
-  target_compile_definitions(_core PRIVATE FASTKLR_X86_LEVELS)
+  target_compile_definitions(solvers PRIVATE FASTKLR_X86_LEVELS)
   if(MSVC)
     add_simd_level(avx2 /arch:AVX2)
     add_simd_level(avx512 /arch:AVX512)

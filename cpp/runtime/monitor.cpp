@@ -9,6 +9,10 @@ namespace {
 
 constexpr double kCallbackSeconds = 0.1;
 
+/// The monitor of this thread's innermost TimeLimitScope. A callable kernel can begin another
+/// call on the same thread, which has a monitor and a limit of its own.
+thread_local const Monitor* strict_monitor = nullptr;
+
 }  // namespace
 
 Monitor::Monitor(Callback callback, double max_seconds)
@@ -20,13 +24,21 @@ double Monitor::elapsed_seconds() const {
 
 void Monitor::check() {
   if (cancelled_) throw Cancelled();
-  if (std::this_thread::get_id() != owner_) return;
+  const bool strict = strict_monitor == this;
+  const bool calls_back = callback_ && std::this_thread::get_id() == owner_;
+  if (!strict && !calls_back) return;
   const double now = elapsed_seconds();
-  if (strict_scopes_ > 0 && now >= max_seconds_) throw OutOfTime();
-  if (!callback_ || now - last_callback_ < kCallbackSeconds) return;
-  last_callback_ = now;
-  callback_(progress_);
+  if (calls_back && now - last_callback_ >= kCallbackSeconds) {
+    last_callback_ = now;
+    callback_(progress_);
+  }
+  if (strict && now >= max_seconds_) throw OutOfTime();
 }
+
+Monitor::TimeLimitScope::TimeLimitScope(const Monitor& monitor)
+    : enclosing_(std::exchange(strict_monitor, &monitor)) {}
+
+Monitor::TimeLimitScope::~TimeLimitScope() { strict_monitor = enclosing_; }
 
 void Monitor::report(double fraction) {
   double known = progress_;

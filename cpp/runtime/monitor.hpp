@@ -41,17 +41,17 @@ class Monitor {
   /// Progress never moves backwards.
   void report(double fraction);
 
-  /// While one exists, `check` throws OutOfTime after the time limit. Without one, solvers ask
-  /// `out_of_time` where they can stop.
+  /// On the thread that holds one, `check` throws OutOfTime after the time limit. Without one,
+  /// solvers ask `out_of_time` where they can stop.
   class TimeLimitScope {
    public:
-    explicit TimeLimitScope(Monitor& monitor) : monitor_(monitor) { ++monitor_.strict_scopes_; }
-    ~TimeLimitScope() { --monitor_.strict_scopes_; }
+    explicit TimeLimitScope(const Monitor& monitor);
+    ~TimeLimitScope();
     TimeLimitScope(const TimeLimitScope&) = delete;
     TimeLimitScope& operator=(const TimeLimitScope&) = delete;
 
    private:
-    Monitor& monitor_;
+    const Monitor* enclosing_;
   };
 
  private:
@@ -62,7 +62,6 @@ class Monitor {
   double last_callback_ = 0;
   std::atomic<double> progress_ = 0;
   std::atomic<bool> cancelled_ = false;
-  std::atomic<int> strict_scopes_ = 0;
 };
 
 /// The fraction of the way from `first` down to `target`, on a log scale.
