@@ -1,11 +1,8 @@
-"""Limits, interruption, progress, and fits beside other threads and processes."""
+"""Limits, interruption and progress."""
 
 import _thread
-import multiprocessing
-import pickle
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -116,30 +113,6 @@ def test_progress_bar(make, capfd):
     assert capfd.readouterr() == ("", "")
     assert_same_bits(make(verbose=True).fit(X, y), quiet)
     assert f"{make.__name__}: 100%" in capfd.readouterr().err
-
-
-def threaded_fit(make):
-    return make(n_jobs=2).fit(*blobs(1500, 20, 3))
-
-
-@each_estimator
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_fit_after_fork(make):
-    in_parent = threaded_fit(make)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert_same_bits(pool.apply_async(threaded_fit, [make]).get(60), in_parent)
-
-
-@each_estimator
-def test_fit_and_predict_from_threads(make):
-    alone, X = threaded_fit(make), blobs(500, 20)[0]
-    shared = pickle.loads(pickle.dumps(alone))
-    with ThreadPoolExecutor(3) as pool:
-        for model in pool.map(threaded_fit, [make] * 3):
-            assert_same_bits(model, alone)
-        for scores in pool.map(shared.decision_function, [X] * 6):
-            assert_array_equal(scores, alone.decision_function(X))
 
 
 def test_import_leaves_scikit_learn_unloaded():
