@@ -287,3 +287,20 @@ def test_mutated_file(path):
         except ValueError:
             refused += 1
     assert refused > 0
+
+
+def test_a_refitted_liblinear_model_is_written_with_its_new_intercept(tmp_path):
+    X, y = np.arange(8.0)[:, np.newaxis], np.arange(8) // 4
+    path = tmp_path / "model"
+    fastklr.save(fastklr.LinearSVC(fit_intercept=False).fit(X, y), path, format="liblinear")
+    model = fastklr.load(path).set_params(fit_intercept=True).fit(X, y)
+    fastklr.save(model, path, format="liblinear")
+    np.testing.assert_allclose(fastklr.load(path).decision_function(X), model.decision_function(X))
+
+
+def test_densify_keeps_the_numbering_of_a_zero_based_file(tmp_path):
+    (tmp_path / "train").write_text("1 0:1 2:1\n-1 1:1\n")
+    (tmp_path / "test").write_text("-1 1:1\n")
+    model = fastklr.LinearSVC().fit(*fastklr.load_svmlight(tmp_path / "train")).sparsify().densify()
+    X, _ = fastklr.load_svmlight(tmp_path / "test", n_features=model.n_features_in_)
+    assert X.toarray().tolist() == [[0, 1, 0]]

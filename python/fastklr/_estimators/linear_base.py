@@ -37,7 +37,8 @@ class LinearEstimator(Estimator):
         elif self.intercept_.shape == function.intercepts.shape:
             function = replace(function, intercepts=self.intercept_)
         self._model = replace(self._model, function=function)
-        self.n_features_in_ = function.n_features
+        if getattr(self, "n_features_in_", None) != function.n_features:  # keep a file's numbering
+            self.n_features_in_ = function.n_features
 
     @property
     def intercept_(self) -> Floats:

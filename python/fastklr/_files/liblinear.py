@@ -74,7 +74,9 @@ def write(saved: SavedModel, file: BinaryIO) -> None:
     features = function.n_features - skipped
     check_feature_count(features)
     has_bias = model.link != Link.OUTLIER and len(model.classes) != 1 and function.intercepts.any()
-    bias = saved.attributes.get("_bias_", 1.0 if has_bias else -1.0)
+    bias = saved.attributes.get("_bias_", -1.0)
+    if has_bias and bias <= 0:  # also if it was read without one, and has been fitted since
+        bias = 1.0
 
     fields: list[tuple[str, Any]] = [("solver_type", solver.name)]
     fields.append(("nr_class", len(model.classes) or 2))
