@@ -363,3 +363,16 @@ def test_libsvm_grid_script_drives_ours():
         for program in (launcher("svm_train"), shutil.which("svm-train"))
     )
     assert mine == peer
+
+
+def test_the_output_may_not_be_the_standard_input(tmp_path):
+    data, text = tmp_path / "data", "1 1:1\n-1 1:-1\n"
+    data.write_text(text)
+    program = "import sys; from fastklr._drop_in.svm_train import main; sys.exit(main())"
+    with data.open() as stream:
+        result = subprocess.run(
+            [sys.executable, "-c", program, "-", data], stdin=stream, capture_output=True, text=True
+        )
+    assert result.returncode == 1
+    assert "it is an input too" in result.stderr
+    assert data.read_text() == text

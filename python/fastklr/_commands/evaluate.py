@@ -9,11 +9,10 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._commands.console import aligned, show, tell
-from fastklr._commands.paths import check_output
 from fastklr._commands.predictor import Predictor
 from fastklr._commands.scores import ClassScores, ValueScores
 from fastklr._commands.sources import open_source
-from fastklr._files.streams import atomic_output
+from fastklr._files.streams import atomic_output, check_output
 from fastklr._models.model import Link
 from fastklr._resources import thread_count
 

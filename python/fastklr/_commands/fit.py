@@ -10,11 +10,11 @@ import numpy as np
 from fastklr import _core
 from fastklr._commands.console import progress, show, tell
 from fastklr._commands.info import validation_lines
-from fastklr._commands.paths import check_output
 from fastklr._commands.sources import open_source
 from fastklr._commands.training_data import TrainingData, read_training_data, summary
 from fastklr._files.model_file import write_model
 from fastklr._files.saved import SavedModel
+from fastklr._files.streams import check_output
 from fastklr._fitting.fit import STOP_REASONS
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.klr import KlrForm

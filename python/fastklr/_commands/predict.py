@@ -12,10 +12,9 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._commands.console import tell
-from fastklr._commands.paths import check_output
 from fastklr._commands.predictor import Batch, Predictor
 from fastklr._commands.sources import open_source
-from fastklr._files.streams import atomic_output
+from fastklr._files.streams import atomic_output, check_output
 from fastklr._models.model import Link
 from fastklr._resources import thread_count
 from fastklr._tables.cells import quoted

@@ -139,12 +139,3 @@ def _convert(flag: str, words: list[str], convert: Callable[[str], Any]) -> Any:
 
 def warn(message: str) -> None:
     print(f"WARNING: {message}", file=sys.stderr)
-
-
-def check_output(path: str, *inputs: str) -> None:
-    """Refuse, before any long work, a file that cannot be written or would replace an input."""
-    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"cannot write {path}: it is a folder, or its folder does not exist")
-    for source in inputs:
-        if os.path.isfile(path) and os.path.exists(source) and os.path.samefile(path, source):
-            raise ValueError(f"cannot write {path}: it is an input too")

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastklr._arrays import Csr, Floats, Integers
-from fastklr._drop_in.command import Arguments, Command, Option, check_output, number, warn
+from fastklr._drop_in.command import Arguments, Command, Option, number, warn
 from fastklr._files.numbering import compact_columns
 from fastklr._files.saved import require
 from fastklr._files.sparse_text import read_rows, write_rows
-from fastklr._files.streams import atomic_output, open_input
+from fastklr._files.streams import atomic_output, check_output, open_input
 
 _OPTIONS = {
     "l": Option("the lower end of each feature", -1, number()),

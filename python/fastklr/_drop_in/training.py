@@ -8,10 +8,11 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows
-from fastklr._drop_in.command import check_output, warn
+from fastklr._drop_in.command import warn
 from fastklr._drop_in.folds import deal_folds
 from fastklr._drop_in.outcomes import accuracy, predict, regression_errors
 from fastklr._files.peer_text import integer_labels
+from fastklr._files.streams import check_output
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.targets import Targets
 from fastklr._models.model import Model

@@ -42,7 +42,7 @@ def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
     """Write beside `path` and rename on success. Devices and pipes are written to directly."""
     path = os.fspath(path)
     mode = os.stat(path).st_mode if os.path.exists(path) else None
-    if path.startswith(_OPEN_DESCRIPTORS) or (mode is not None and not stat.S_ISREG(mode)):
+    if _is_stream(path):
         sys.stdout.flush()
         with open(path, "ab") as stream:
             yield stream
@@ -65,3 +65,39 @@ def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.filename == temporary:
             raise OSError(error.errno, error.strerror, path) from None
         raise
+
+
+def check_output(path: str, *inputs: str) -> None:
+    """Refuse, before any long work, a path that cannot be written or is one of the `inputs`."""
+    written = _regular_file(path, 1)
+    for source in inputs:
+        read = _regular_file(source, 0)
+        if written and read and os.path.samestat(written, read):
+            name = "- (the standard input)" if source == "-" else source
+            raise ValueError(
+                f"The output would overwrite the input: under the name {name} it is an input too. "
+                "Name another file."
+            )
+    if path == "-":
+        return
+    folder = os.path.dirname(os.path.realpath(path))
+    if not path or os.path.isdir(path) or path.endswith(("/", os.sep)):
+        raise ValueError(f"{path!r} is a folder. Name a file to write.")
+    if not os.path.exists(path) and not os.path.isdir(folder):
+        raise ValueError(f"Cannot write {path}: the folder {folder} does not exist.")
+    needed = [path] * os.path.exists(path) + [folder] * (not _is_stream(path))
+    if not all(os.access(each, os.W_OK) for each in needed):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+
+
+def _regular_file(path: str, standard_stream: int) -> os.stat_result | None:
+    with suppress(OSError):
+        status = os.stat(standard_stream if path == "-" else path)
+        if stat.S_ISREG(status.st_mode):
+            return status
+    return None
+
+
+def _is_stream(path: str) -> bool:
+    """Whether it is a device, a pipe or an open descriptor, which no file may replace."""
+    return path.startswith(_OPEN_DESCRIPTORS) or (os.path.exists(path) and not os.path.isfile(path))
