@@ -39,6 +39,15 @@ class Csr:
             (len(sizes), self.shape[1]),
         )
 
+    def entry_rows(self) -> Integers:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.indptr))
+
+    def toarray(self) -> Floats:
+        places = self.entry_rows() * self.shape[1] + self.indices
+        values = np.bincount(places, self.data, self.shape[0] * self.shape[1])
+        return np.asarray(values, np.float64).reshape(self.shape)
+
 
 def to_scipy(X: Rows) -> Rows:
     """Turn a `Csr` into SciPy's type without a copy; anything else passes through."""
@@ -55,6 +64,20 @@ def take_rows(X: Rows, rows: Integers) -> Rows:
     from sklearn.utils import _safe_indexing  # public, despite its name
 
     return _safe_indexing(X, rows)
+
+
+def on_features(X: Rows, used: Integers) -> Rows:
+    """X[:, used], which SciPy computes with memory in proportion to the number of features."""
+    if isinstance(X, np.ndarray):
+        return X[:, used]
+    places = np.searchsorted(used, X.indices)
+    kept = np.append(used, -1)[places] == X.indices
+    return Csr(X.data[kept], places[kept], kept_offsets(X, kept), (X.shape[0], len(used)))
+
+
+def kept_offsets(X: Rows, kept: NDArray[np.bool_]) -> Integers:
+    """The `indptr` of sparse rows that keep only these entries."""
+    return np.asarray(np.append(0, np.cumsum(kept))[X.indptr])
 
 
 def in_batches(rows: int, width: int, compute: Callable[[int, int], Floats]) -> Floats:

@@ -55,9 +55,9 @@ class Source:
     given: Format
     _stream: _Replay
 
-    def table(self, expected: Sequence[str] = (), given: Format | None = None) -> TableReader:
+    def table(self, expected: Sequence[str] = ()) -> TableReader:
         stream = io.BufferedReader(self._stream, 1 << 16)
-        return open_table(stream, self.name, given or self.given, expected)
+        return open_table(stream, self.name, self.given, expected)
 
     def sparse_pieces(self) -> Iterator[tuple[Csr, Floats]]:
         return read_pieces(self.name, io.BufferedReader(self._stream))

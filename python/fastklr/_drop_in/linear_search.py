@@ -28,7 +28,7 @@ def search(problem: LinearProblem, validation: Validation, options: dict[str, An
     print(f"Doing parameter search with {validation.count}-fold cross validation.")
     X, y = problem.X, problem.labels.values
     with np.errstate(over="ignore"):
-        squares = np.bincount(np.repeat(np.arange(len(y)), np.diff(X.indptr)), X.data**2)
+        squares = np.bincount(X.entry_rows(), X.data**2)
     longest = float(squares.max(initial=0)) + options["R"]
     if problem.link != Link.VALUE:
         # Below this C, the loss is too light to move w far from 0.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastklr._checks import require
 from fastklr._drop_in import command
 from fastklr._drop_in.command import Arguments, Command, Option, number, one_of
 from fastklr._drop_in.linear_problem import METHODS, LinearProblem
@@ -14,7 +15,7 @@ from fastklr._drop_in.training import Labels, Validation, model_path
 from fastklr._files import liblinear
 from fastklr._files.model_file import write_model
 from fastklr._files.numbering import FeatureCount
-from fastklr._files.saved import SavedModel, require
+from fastklr._files.saved import SavedModel
 from fastklr._files.sparse_text import read_rows
 from fastklr._models.model import Link
 

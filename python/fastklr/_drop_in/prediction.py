@@ -7,6 +7,7 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Rows
+from fastklr._checks import require
 from fastklr._drop_in.command import SWITCH, Arguments, Command, Option
 from fastklr._drop_in.outcomes import accuracy, predict, regression_errors
 from fastklr._drop_in.precomputed import kernel_columns
@@ -14,7 +15,7 @@ from fastklr._files.libsvm import collapse_linear_kernel
 from fastklr._files.model_file import read_model
 from fastklr._files.numbering import first_index_of, renumber
 from fastklr._files.peer_text import integer_labels, label_order
-from fastklr._files.saved import SavedModel, require
+from fastklr._files.saved import SavedModel
 from fastklr._files.sparse_text import read_pieces, write_rows
 from fastklr._files.streams import atomic_output, check_output
 from fastklr._models.expansion import KernelExpansion

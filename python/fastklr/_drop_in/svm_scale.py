@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastklr._arrays import Csr, Floats, Integers
+from fastklr._checks import require
 from fastklr._drop_in.command import Arguments, Command, Option, number, warn
 from fastklr._files.numbering import compact_columns
-from fastklr._files.saved import require
 from fastklr._files.sparse_text import read_rows, write_rows
 from fastklr._files.streams import atomic_output, check_output, open_input
 
@@ -98,7 +98,7 @@ def _write_scaled(X: Csr, y: Floats, scaling: Scaling) -> int:
         places = np.searchsorted(scaling.indices, part.indices)
         known = np.append(scaling.indices, -1)[places] == part.indices
         # A key numbers a (row, feature). Given values come first, so they win over the zeros.
-        given = (np.repeat(rows, np.diff(part.indptr)) * count + places)[known]
+        given = (part.entry_rows() * count + places)[known]
         absent = (rows[:, np.newaxis] * count + filled).ravel()
         keys, sources = np.unique(np.append(given, absent), return_index=True)
         values = scaling.apply(part.data[known], places[known])

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastklr._arrays import Csr, Floats, Integers, to_dense
+from fastklr._checks import require
 from fastklr._files.numbering import FeatureCount, first_index_of
 from fastklr._files.peer_text import (
     PeerFile,
@@ -13,7 +14,7 @@ from fastklr._files.peer_text import (
     integer_labels,
     label_order,
 )
-from fastklr._files.saved import CORRUPT, INCONSISTENT, SavedModel, require
+from fastklr._files.saved import CORRUPT, INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import parse_rows, write_rows
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.kernels import Kernel

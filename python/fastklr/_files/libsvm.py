@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from fastklr._arrays import Csr, Floats, Integers, Rows
+from fastklr._checks import require
 from fastklr._files.numbering import FeatureCount, first_index_of, renumber, uses_index_zero
 from fastklr._files.pairs import PairArrays
 from fastklr._files.peer_text import (
@@ -14,7 +15,7 @@ from fastklr._files.peer_text import (
     integer_labels,
     label_order,
 )
-from fastklr._files.saved import INCONSISTENT, SavedModel, require
+from fastklr._files.saved import INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import write_rows
 from fastklr._fitting.svc import pair_numbers
 from fastklr._models.expansion import KernelExpansion

@@ -2,8 +2,9 @@
 
 from io import BufferedReader
 
+from fastklr._checks import require
 from fastklr._files import liblinear, libsvm
-from fastklr._files.saved import CUT, INCONSISTENT, SavedModel, check_saved, require
+from fastklr._files.saved import CUT, INCONSISTENT, SavedModel, check_saved
 from fastklr._files.streams import FilePath, atomic_output, open_input
 
 _PEERS = {"libsvm": libsvm, "liblinear": liblinear}

@@ -12,7 +12,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from fastklr._files.saved import CORRUPT, CUT, INCONSISTENT, SavedModel, check_saved, require
+from fastklr._checks import require
+from fastklr._files.saved import CORRUPT, CUT, INCONSISTENT, SavedModel, check_saved
 from fastklr._files.values import ALIGNMENT, Decoder, Encoder
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.kernels import Kernel

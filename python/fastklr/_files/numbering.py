@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from fastklr._arrays import Csr, Integers
+from fastklr._arrays import Csr, Integers, kept_offsets
 
 
 class FeatureCount(int):
@@ -51,5 +51,5 @@ def renumber(X: Csr, first_index: int) -> Csr:
     if not uses_index_zero(X):
         return Csr(X.data, X.indices - 1, X.indptr, shape)
     kept = X.indices > 0
-    indptr = np.append(0, np.cumsum(kept))[X.indptr].astype(X.indptr.dtype)
+    indptr = kept_offsets(X, kept).astype(X.indptr.dtype)
     return Csr(X.data[kept], X.indices[kept] - 1, indptr, shape)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastklr._arrays import Csr, Floats, Integers
-from fastklr._files.saved import CORRUPT, CUT, INCONSISTENT, SavedModel, require
+from fastklr._checks import require
+from fastklr._files.saved import CORRUPT, CUT, INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import parse_rows
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastklr._arrays import Csr
+from fastklr._checks import require
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.kernels import KERNEL_NAMES
 from fastklr._models.linear import LinearFunction
@@ -47,11 +48,6 @@ class SavedModel:
     """Fitted attributes, ``n_features_in_`` among them."""
     preprocessing: dict[str, Any] | None = None
     """How the `fastklr` command turns a table into rows."""
-
-
-def require(condition: object, cause: str) -> None:
-    if not condition:
-        raise ValueError(cause)
 
 
 def check_saved(saved: SavedModel) -> None:

@@ -40,7 +40,6 @@ def save(model: Any, path: FilePath, format: str = "fastklr") -> None:
     name = _estimator_name(model)
     check_is_fitted(model)
     parameters = {key: _plain(value) for key, value in model.get_params(deep=False).items()}
-    parameters.pop("client", None)  # the Dask estimator's connection
     attributes = {key: value for key, value in vars(model).items() if key.endswith("_")}
     write_model(SavedModel(name, model._model, parameters, attributes, preprocessing), path, format)
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fastklr import _core
 from fastklr._arrays import Csr
+from fastklr._checks import require
 from fastklr._files.numbering import FeatureCount
-from fastklr._files.saved import require
 
 ALIGNMENT = 64
 _DTYPE = re.compile(r"\|b1|\|[iu]1|<[iuf][248]|(<U|\|S)[1-9]\d{0,7}|<[Mm]8\[\w+\]")

@@ -93,7 +93,7 @@ def fit_klr(
         if route is not None:
             return _fit_in_primal(problem, route, C, form, limits, start)
     if components is None:
-        _require_definite(problem, limits.run())
+        require_definite(problem, limits.run())
         _warn_if_long(problem, float(C), limits, source.pace()[1] if source else 1.0)
     classes = training.targets.classes
     result = _core.fit_klr(
@@ -186,7 +186,7 @@ def _start_arrays(
     return points, coefficients[:, points], start.intercepts
 
 
-def _require_definite(problem: TrainingKernel, run: _core.Run) -> None:
+def require_definite(problem: TrainingKernel, run: _core.Run) -> None:
     """Look for a clearly negative eigenvalue in a sample; the solver keeps watch for others."""
     if problem.operator.is_surely_definite:
         return

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, core_matrix, to_dense
+from fastklr._arrays import Floats, Integers, Rows, core_matrix, on_features, to_dense
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
-from fastklr._models.linear import LinearFunction, on_features
+from fastklr._models.linear import LinearFunction
 
 MAX_WEIGHTS = 2_000_000_000
 _FEW_FEATURES = 1 << 20

@@ -7,7 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Csr, Floats, Integers, Rows, core_matrix, in_batches, to_dense, to_scipy
+from fastklr._arrays import (
+    Floats,
+    Integers,
+    Rows,
+    core_matrix,
+    in_batches,
+    on_features,
+    to_dense,
+    to_scipy,
+)
 
 _PRODUCTS_WITHOUT_SCIPY = 200_000  # also too few for BLAS to start threads
 
@@ -46,7 +55,7 @@ class LinearFunction:
 
             coefficients = csr_matrix(entries, shape=shape)
         if is_small or used is None:
-            shifted = vectors.astype(np.float64) if used is None else _spread_out(vectors)
+            shifted = vectors.astype(np.float64) if used is None else vectors.toarray()
             shifted[:, features] -= centre
             with np.errstate(over="ignore", invalid="ignore"):  # `scores` refuses the result
                 weights: Rows = np.ascontiguousarray(coefficients.T.dot(shifted).T)
@@ -103,20 +112,3 @@ class LinearFunction:
         if not np.isfinite(sums).all():
             raise ValueError("The values of X are too large: the scores overflow float64.")
         return sums + self.intercepts
-
-
-def _spread_out(X: Csr) -> Floats:
-    """Like `to_dense`, without importing SciPy."""
-    dense = np.zeros(X.shape)
-    np.add.at(dense, (np.repeat(np.arange(X.shape[0]), np.diff(X.indptr)), X.indices), X.data)
-    return dense
-
-
-def on_features(X: Rows, used: Integers) -> Rows:
-    """X[:, used], which SciPy computes with memory in proportion to the number of features."""
-    if isinstance(X, np.ndarray):
-        return X[:, used]
-    places = np.searchsorted(used, X.indices)
-    kept = np.append(used, -1)[places] == X.indices
-    offsets = np.append(0, np.cumsum(kept))[X.indptr]
-    return Csr(X.data[kept], places[kept], offsets, (X.shape[0], len(used)))

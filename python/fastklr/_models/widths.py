@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastklr._arrays import Csr, Rows
+from fastklr._arrays import Csr, Rows, kept_offsets
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Model
 
@@ -48,6 +48,6 @@ def _with_width(X: Rows, width: int) -> Rows:
     if X.shape[1] > width:
         kept = indices < width
         data, indices = data[kept], indices[kept]
-        indptr = np.append(0, np.cumsum(kept))[indptr].astype(indptr.dtype)
+        indptr = kept_offsets(X, kept).astype(indptr.dtype)
     arrays, shape = (data, indices, indptr), (X.shape[0], width)
     return Csr(*arrays, shape) if isinstance(X, Csr) else type(X)(arrays, shape=shape)

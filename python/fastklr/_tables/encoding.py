@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from fastklr._arrays import Csr, Floats, Integers, Rows
+from fastklr._arrays import Csr, Floats, Integers, Rows, on_features
 from fastklr._files.numbering import FeatureCount, uses_index_zero
-from fastklr._models.linear import on_features
 from fastklr._tables.cells import counted, quoted
 from fastklr._tables.table import Table, find_columns
 from fastklr._tables.vocabulary import Vocabulary
@@ -216,6 +215,4 @@ class SparseScaling:
         if 2 * len(values) < kept.shape[0] * kept.shape[1]:
             indices, offsets = (np.asarray(part, np.int64) for part in (kept.indices, kept.indptr))
             return Csr(values, indices, offsets, kept.shape)
-        dense = np.zeros(kept.shape)
-        dense[np.repeat(np.arange(kept.shape[0]), np.diff(kept.indptr)), kept.indices] = values
-        return dense
+        return replace(kept, data=values).toarray()

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from fastklr._checks import require
 from fastklr._files.numbering import FeatureCount, first_index_of
 from fastklr._models.model import Model
 from fastklr._tables.encoding import NumberColumn, SparseScaling, TableEncoding, TextColumn
@@ -62,8 +63,8 @@ class Preprocessing:
             result = cls(
                 read(plain["encoding"]), _texts(plain["labels"]), _typed(plain["rows"], int), scores
             )
-            _require(len(result.labels) == len(model.classes), "the labels are not the classes")
-            _require(len(result.encoding.feature_names) == n_features, "the features differ")
+            require(len(result.labels) == len(model.classes), "the labels are not the classes")
+            require(len(result.encoding.feature_names) == n_features, "the features differ")
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(f"its preprocessing is faulty ({error})") from error
         return result
@@ -71,11 +72,6 @@ class Preprocessing:
 
 def _plain(record: Any) -> dict[str, Any]:
     return {field.name: getattr(record, field.name) for field in fields(record)}
-
-
-def _require(condition: Any, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
 
 
 def _typed(value: Any, kind: type[_T]) -> _T:
@@ -91,16 +87,16 @@ def _texts(values: Any) -> list[str]:
 def _column(plain: dict[str, Any]) -> NumberColumn | TextColumn:
     name = _typed(plain["name"], str)
     if "categories" in plain:
-        _require(len(plain["categories"]), f"column {name!r} has no categories")
+        require(len(plain["categories"]), f"column {name!r} has no categories")
         return TextColumn(name, Vocabulary(_texts(plain["categories"])))
     fill, centre, scale = (_typed(plain[key], float) for key in ("fill", "centre", "scale"))
     usable = all(map(math.isfinite, (fill, centre, scale))) and scale > 0
-    _require(usable, f"column {name!r} has no usable scale")
+    require(usable, f"column {name!r} has no usable scale")
     return NumberColumn(name, _typed(plain["unit"], str), fill, centre, scale)
 
 
 def _table_encoding(plain: dict[str, Any]) -> TableEncoding:
-    _require(plain["decimal"] in (None, ".", ","), "the decimal mark is unknown")
+    require(plain["decimal"] in (None, ".", ","), "the decimal mark is unknown")
     return TableEncoding(
         [_column(column) for column in plain["columns"]],
         _typed(plain["target"], str),
@@ -113,12 +109,10 @@ def _table_encoding(plain: dict[str, Any]) -> TableEncoding:
 
 def _sparse_scaling(plain: dict[str, Any]) -> SparseScaling:
     used, scales = (_typed(plain[key], np.ndarray) for key in ("used", "scales"))
-    _require(used.ndim == 1 and used.shape == scales.shape, "indices and scales differ in shape")
-    _require(used.dtype.kind == "i" and (np.diff(used, prepend=-1) > 0).all(), "bad indices")
-    _require(
-        scales.dtype == np.float64 and (np.isfinite(scales) & (scales > 0)).all(), "bad scales"
-    )
+    require(used.ndim == 1 and used.shape == scales.shape, "indices and scales differ in shape")
+    require(used.dtype.kind == "i" and (np.diff(used, prepend=-1) > 0).all(), "bad indices")
+    require(scales.dtype == np.float64 and (np.isfinite(scales) & (scales > 0)).all(), "bad scales")
     width = _typed(plain["width"], int)
     columns = used - first_index_of(width)
-    _require(((columns >= 0) & (columns < width)).all(), "an index is out of range")
+    require(((columns >= 0) & (columns < width)).all(), "an index is out of range")
     return SparseScaling(used, scales, FeatureCount(width, first_index_of(width)))

@@ -13,7 +13,7 @@ from fastklr import _core
 from fastklr._arrays import Floats, Integers, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
-from fastklr._fitting.klr import KlrForm, _require_definite, fit_klr
+from fastklr._fitting.klr import KlrForm, fit_klr, require_definite
 from fastklr._fitting.limits import Limits, check_costs
 from fastklr._fitting.svc import fit_svc
 from fastklr._fitting.targets import Targets
@@ -135,7 +135,10 @@ class KernelFamily(Family):
             paths = _core.PathProblem(labels, len(data.classes), folds, part)
             share = portion(limits, first / len(Cs), (first + len(part)) / len(Cs))
             for fits in self.cross_validate(problem, paths, share):
-                yield [Outcome(model, _shaped(fit.decisions, data), fit.stop) for fit in fits]
+                yield [
+                    Outcome(model, shaped(fit.decisions, len(data.classes)), fit.stop)
+                    for fit in fits
+                ]
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
         """Gamma starts from the spread of the rows, and C from their spread in feature space."""
@@ -155,8 +158,9 @@ class KernelFamily(Family):
         return Scales(powers_of_four(nearest_power_of_two(unit), *self.coarse_powers), gammas)
 
 
-def _shaped(decisions: Floats, data: Dataset) -> Floats:
-    return decisions if len(data.classes) == 2 else decisions.reshape(-1, len(data.classes))
+def shaped(decisions: Floats, classes: int) -> Floats:
+    """From the core's flat decisions to those of a `Model`."""
+    return decisions if classes == 2 else decisions.reshape(-1, classes)
 
 
 def _feature_variance(problem: TrainingKernel, limits: Limits) -> float:
@@ -182,7 +186,7 @@ class KlrFamily(KernelFamily):
     def cross_validate(
         self, problem: TrainingKernel, paths: _core.PathProblem, limits: Limits
     ) -> list[list[_core.HeldOutFit]]:
-        _require_definite(problem, limits.run())
+        require_definite(problem, limits.run())
         return _core.cross_validate_klr(
             problem.operator,
             paths,

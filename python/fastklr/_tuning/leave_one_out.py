@@ -14,7 +14,7 @@ from fastklr._fitting.limits import Limits
 from fastklr._models.expansion import KernelExpansion
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import NO_FUNCTION, Outcome, Setting
-from fastklr._tuning.kernel_families import KlrFamily
+from fastklr._tuning.kernel_families import KlrFamily, shaped
 
 MAX_FACTOR_ENTRIES = 400_000_000
 _AUTOMATIC_WORK = 3000.0**3
@@ -59,9 +59,7 @@ class LeaveOneOutFamily(KlrFamily):
             if scores is None:
                 yield Outcome(model, np.empty(0), _core.Stop.time_limit)
             else:
-                yield Outcome(
-                    model, scores if classes == 2 else scores.reshape(-1, classes), fit.stop
-                )
+                yield Outcome(model, shaped(scores, classes), fit.stop)
 
 
 def _intercepts_on_centred_rows(function: KernelExpansion, operator: _core.Kernel) -> Floats:
