@@ -84,7 +84,7 @@ def check_output(path: str, *inputs: str) -> None:
     if not path or os.path.isdir(path) or path.endswith(("/", os.sep)):
         raise ValueError(f"{path!r} is a folder. Name a file to write.")
     if not os.path.exists(path) and not os.path.isdir(folder):
-        raise ValueError(f"Cannot write {path}: the folder {folder} does not exist.")
+        raise ValueError(f"Cannot write {path}: its folder does not exist ({folder}).")
     needed = [path] * os.path.exists(path) + [folder] * (not _is_stream(path))
     if not all(os.access(each, os.W_OK) for each in needed):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
