@@ -160,7 +160,6 @@ void bind_kernels(py::module_& module) {
 
   py::class_<Predictor>(module, "Predictor")
       .def(py::init(&make_predictor), py::keep_alive<1, 2>())
-      .def_property_readonly("uses_float32", &Predictor::uses_float32)
       .def("predict", &predict);
 }
 

@@ -31,7 +31,6 @@ class Predictor {
 
   size_t features() const { return vectors_.columns(); }
   size_t scores() const { return intercepts_.size(); }
-  bool uses_float32() const { return uses_float32_; }
 
   /// Writes the scores of `count` rows from `first`, row-major. Throws std::invalid_argument for
   /// values that are not finite.

@@ -8,7 +8,7 @@
 namespace fastklr {
 
 /// The source of all the large kernel products of a KLR fit. This class computes them in the
-/// calling process; a subclass may compute them elsewhere, or keep caches from fit to fit.
+/// calling process; a subclass may compute them elsewhere.
 class KernelProducts {
  public:
   virtual ~KernelProducts() = default;

@@ -11,8 +11,6 @@ struct Standing {
   /// The variables with a slack under `reach`, in order; of more than `limit`, about the nearest.
   std::vector<Index> within(double reach, size_t limit) const;
 
-  size_t support_count() const { return free_count + bounded_count; }
-
   double violation;
   double intercept;
   size_t free_count = 0;
