@@ -1,1 +1,4 @@
-"""Cross-validated search for C and gamma. Only the estimator modules import scikit-learn."""
+"""Cross-validated search for C and gamma.
+
+Only `base`, `scorers` and the two modules of estimators import scikit-learn.
+"""
