@@ -147,6 +147,13 @@ def test_no_penalty_gives_maximum_likelihood_at_any_scale(options, scale):
     assert_allclose(model.coef_ * scale, peer.coef_, atol=1e-4)
 
 
+def test_no_penalty_sees_small_differences_within_far_clusters():
+    X, y = narrow()
+    cluster = np.arange(len(y))[:, None] % 2
+    far = LogisticRegression(penalty=None).fit(X + 1e6 * cluster, y)
+    assert far.objective_ < 1.5 * LogisticRegression(penalty=None).fit(X, y).objective_
+
+
 def test_no_penalty_stays_finite_on_separable_data():
     X, y = blobs(distance=30)
     assert LogisticRegression(C=np.inf).fit(X, y).score(X, y) == 1

@@ -117,6 +117,17 @@ def test_one_huge_value_on_its_right_side_is_as_good_as_absent(make, form, senti
     assert make().fit(form(X), y).objective_ == pytest.approx(without.objective_, rel=2e-6)
 
 
+@each_classifier
+@dense_and_sparse
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_value_past_float64s_reach_earns_no_false_certificate(make, form):
+    X, y = blobs(2000, 4)
+    without = make().fit(X[1:], y[1:])
+    X[0, 0] = 1e12 * np.sign(without.coef_[0, 0]) * (2 * y[0] - 1)
+    model = make().fit(form(X), y)
+    assert model.objective_ * (1 - model.duality_gap_) <= without.objective_
+
+
 @each_linear_model
 @pytest.mark.parametrize("value", [0, 3, 1e-100])
 def test_constant_columns_get_no_weight(make, value):

@@ -175,6 +175,16 @@ Vector Design::measure_columns(ThreadPool& pool) const {
   return squares;
 }
 
+Vector Design::absolute_sums(Values weights, ThreadPool& pool) const {
+  const auto add = [&](const RowBlock& block, size_t first, double* sums) {
+    for (size_t i = 0; i < block.size(); ++i) {
+      const double weight = weights[first + i];
+      block.for_each_entry(i, [&](size_t j, double value) { sums[j] += weight * std::abs(value); });
+    }
+  };
+  return sum_over_blocks(features(), 1, add, pool);
+}
+
 Values Design::column_mean_squares(ThreadPool& pool) const {
   std::call_once(shared_->measured_columns, [&] {
     const Design whole(shared_, shared_->rows);

@@ -46,6 +46,9 @@ class Design {
   /// The same for this design's own rows.
   Vector measure_columns(ThreadPool& pool) const;
 
+  /// Σ weightᵢ · |xᵢⱼ| for each feature.
+  Vector absolute_sums(Values weights, ThreadPool& pool) const;
+
   /// Σ scaleⱼ · xⱼ² for each row.
   Vector scaled_norms(Values scales, ThreadPool& pool) const;
 

@@ -85,11 +85,24 @@ Residuals PrimalProblem::update_gradient(const LossState& state) {
 
   mass_ = sum_terms(applied_.size(), [&](size_t e) { return std::abs(applied_[e]); }) +
           intercept_price_;
-  noise_ = kRelativeNoise * mass_;
-  double excess = 0;
-  for (size_t o = 0; o < shape_.outputs; ++o)
-    excess += std::max(std::abs(gradient_[shape_.intercepts() + o]) - noise_, 0.0);
-  return {2 * excess / (mass_ + 1e-300), excess * design_.largest_norm()};
+  blur_ = kRelativeNoise * mass_;
+  const double excess = sum_terms(shape_.outputs, [&](size_t o) {
+    return std::max(std::abs(gradient_[shape_.intercepts() + o]) - blur_, 0.0);
+  });
+  const double imbalance = 2 * excess / (mass_ + 1e-300);
+  reaches_.clear();
+  if (blur_ * design_.largest_norm() <= 1e-4 * std::min(std::sqrt(std::abs(state.value)), 1.0))
+    return {imbalance, excess * design_.largest_norm()};
+
+  // An outlier whose β is 0 must not excuse its column's gradient.
+  Vector sizes(design_.rows());
+  for (size_t first = 0; first < applied_.size(); first += sizes.size()) {
+    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] += std::abs(applied_[first + i]);
+  }
+  reaches_ = design_.absolute_sums(sizes, pool_);
+  for (double& value : reaches_) value /= mass_;
+  return {imbalance,
+          excess * std::min(2 * std::sqrt(dot(reaches_, reaches_)), design_.largest_norm())};
 }
 
 double PrimalProblem::damping(FunctionRef<double(size_t)> slope) const {

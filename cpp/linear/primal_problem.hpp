@@ -40,7 +40,9 @@ class PrimalProblem : public NewtonProblem {
   double column_size(size_t feature) const { return column_sizes_[feature]; }
 
   /// How large an entry of the gradient may be from rounding alone.
-  double noise(size_t feature) const { return noise_ * column_sizes_[feature]; }
+  double noise(size_t feature) const {
+    return blur_ * (reaches_.empty() ? column_sizes_ : reaches_)[feature];
+  }
 
   /// A direction may have next to no curvature. Damping in proportion to the slope (Levenberg and
   /// Marquardt) bounds how far a step moves the scores, and vanishes at the optimum.
@@ -63,7 +65,8 @@ class PrimalProblem : public NewtonProblem {
   Vector applied_;  // the gradient in the scores that `gradient_` stands for
   double largest_applied_ = 0;
   Vector column_sizes_;  // root mean squares
-  double noise_ = 0;
+  double blur_ = 0;      // of Σβ
+  Vector reaches_;       // the columns' mean sizes by |β|, if their noise is large enough to matter
 };
 
 /// With the penalty ½‖w‖², by preconditioned Newton-CG.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -24,7 +25,6 @@ _LINKS = {
     "squared_epsilon_insensitive": Link.VALUE,
     "one_class": Link.OUTLIER,
 }
-_NEGLIGIBLE_PENALTY = 1e-10
 # Merging makes weights equal repeats exactly, but large data is best read in its own order.
 _MOST_MERGED_VALUES = 100_000
 
@@ -78,11 +78,9 @@ def solve_linear(
     with_coefficients: bool = False,
 ) -> tuple[Fit, Floats]:
     """Also return, on request, the β of w = Σ βᵢxᵢ: a column for each row of the design."""
-    weights, labels = design.weights, design.labels
-    scale = 1.0
     if math.isinf(objective.C):
-        objective = _barely_penalised(objective, design, weights, limits)
-        scale = objective.C
+        return _solve_unpenalised(design, targets, objective, limits, start), np.empty(0)
+    weights, labels = design.weights, design.labels
     check_costs(objective.C, weights * targets.class_weights[labels])
     solved, coefficients, summary = _core.fit_linear(
         design.core,
@@ -101,7 +99,7 @@ def solve_linear(
         run=limits.run(),
     )
     attributes = {
-        "objective_": summary.objective / scale,
+        "objective_": summary.objective,
         "duality_gap_": summary.relative_gap,
         "gap_history_": np.array(summary.gap_history),
         "n_iter_": summary.steps,
@@ -110,15 +108,37 @@ def solve_linear(
     return Fit(model, summary.stop, attributes), coefficients.reshape(-1, len(weights))
 
 
-def _barely_penalised(
-    objective: LinearObjective, design: LinearDesign, weights: Floats, limits: Limits
-) -> LinearObjective:
-    """A penalty that even the smallest column hardly feels. It keeps separable data finite."""
+def _solve_unpenalised(
+    design: LinearDesign,
+    targets: Targets,
+    objective: LinearObjective,
+    limits: Limits,
+    start: LinearFunction | None,
+) -> Fit:
+    """Keep a trace of penalty, so that separable data gives finite weights.
+
+    Even that can flatten a direction in which the rows differ far less than the columns spread.
+    So unless the loss has vanished, a second fit tries a trace that float64 cannot see.
+    """
     if objective.link not in (Link.SOFTMAX, Link.LOGISTIC_EACH):
         raise ValueError(
             "The 'C' parameter must be finite. For a hard margin, use SVC(C=np.inf, "
             "kernel='linear')."
         )
+    total = float(design.weights @ targets.class_weights[design.labels])
     squares = design.core.column_mean_squares(limits.run())
-    curvature = float(weights.sum() * squares[squares > 0].min(initial=max(squares.max(), 1e-80)))
-    return replace(objective, C=1 / (_NEGLIGIBLE_PENALTY * curvature), l1_ratio=0.0)
+    curvature = total * float(squares[squares > 0].min(initial=max(squares.max(), 1e-60)))
+
+    def solve(trace: float, start: LinearFunction | None, limits: Limits) -> Fit:
+        penalised = replace(objective, C=1 / (trace * curvature), l1_ratio=0.0)
+        fit = solve_linear(design, targets, penalised, limits, start)[0]
+        fit.attributes["objective_"] /= penalised.C
+        return fit
+
+    first = solve(1e-9, start, limits)
+    loss = first.attributes["objective_"]
+    if loss < 1e-4 * total or first.stop in (_core.Stop.iteration_limit, _core.Stop.time_limit):
+        return first
+    weights = cast(LinearFunction, first.model.function)
+    second = solve(1e-20, weights, replace(limits, max_steps=min(limits.max_steps, 100)))
+    return second if second.attributes["objective_"] < loss * (1 - limits.tolerance) else first
