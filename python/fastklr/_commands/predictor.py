@@ -4,15 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._commands.sources import Source, number_text
 from fastklr._files.model_file import read_model
 from fastklr._files.numbering import first_index_of, renumber
 from fastklr._files.saved import SavedModel
-from fastklr._models.model import Link
+from fastklr._models.model import Link, winners
 from fastklr._models.widths import match_widths
 from fastklr._tables.cells import clean, counted
 from fastklr._tables.encoding import Gaps, NumberColumn, SparseScaling, TableEncoding
@@ -32,9 +30,7 @@ class Batch:
     @property
     def positions(self) -> Integers:
         """The predicted classes."""
-        if self.decisions.ndim == 1:
-            return (self.decisions > 0).astype(np.intp)
-        return np.asarray(self.decisions.argmax(axis=1))
+        return winners(self.decisions)
 
 
 @dataclass(frozen=True)

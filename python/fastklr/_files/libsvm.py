@@ -17,10 +17,10 @@ from fastklr._files.peer_text import (
 )
 from fastklr._files.saved import INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import write_rows
-from fastklr._fitting.svc import pair_numbers
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.kernels import Kernel
 from fastklr._models.model import Link, Model
+from fastklr._models.pairs import pair_targets
 
 TYPES = {
     "c_svc": "SVC",
@@ -56,7 +56,7 @@ def constant_model(label: int, kernel: Kernel, width: int) -> Model:
     shape = (0, 0 if kernel.function == "precomputed" else width)
     vectors = Csr(np.empty(0), none, np.zeros(1, np.intp), shape)
     function = KernelExpansion(
-        kernel, none, vectors, none, pair_numbers(2), np.empty((1, 0)), -np.ones(1), 0.0
+        kernel, none, vectors, none, pair_targets(2), np.empty((1, 0)), -np.ones(1), 0.0
     )
     return Model(function, Link.PAIRS, np.array([label]))
 
@@ -192,7 +192,7 @@ def read(text: bytearray, first_index: int | None = None) -> SavedModel:
         support[grouped] if name == "precomputed" else support,
         vectors if name == "precomputed" else vectors[grouped],
         arrays.groups[grouped],
-        pair_numbers(classes),
+        pair_targets(classes),
         np.ascontiguousarray(arrays.coefficients[:, grouped]),
         arrays.intercepts,
         allowed_error=0.0,

@@ -6,14 +6,13 @@ from typing import Self
 import numpy as np
 
 from fastklr._arrays import Floats, Integers
+from fastklr._models.pairs import pair_number
 
 
 def move_pairs(places: Integers) -> tuple[Integers, Floats]:
     """If class c moves to `places[c]`: each pair's new number, and -1 if its classes swap."""
     first, second = (places[side] for side in np.triu_indices(len(places), 1))
-    earlier, later = np.minimum(first, second), np.maximum(first, second)
-    numbers = earlier * (2 * len(places) - earlier - 1) // 2 + later - earlier - 1
-    return numbers, np.where(first < second, 1.0, -1.0)
+    return pair_number(first, second, len(places)), np.where(first < second, 1.0, -1.0)
 
 
 @dataclass(frozen=True)

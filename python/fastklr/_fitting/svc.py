@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Csr, Floats, Integers
+from fastklr._arrays import Csr, Floats
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import TrainingKernel
 from fastklr._fitting.limits import Limits, check_costs
 from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.model import Link, Model
+from fastklr._models.pairs import pair_targets
 from fastklr._resources import cache_bytes
 
 
@@ -78,7 +79,7 @@ def _fit_pairs(
     expansion = problem.expansion(
         support,
         groups=training.targets.labels[support],
-        targets=pair_numbers(classes),
+        targets=pair_targets(classes),
         coefficients=sign * training.share_out(coefficients, support),
         intercepts=sign * result.intercepts,
         allowed_error=min(limits.tolerance / 5, 1e-3),
@@ -154,11 +155,3 @@ def _slack_by_row(slacks: Floats, training: TrainingSet) -> Csr:
     shape = (slacks.shape[1] + 1, len(slacks) + 1)
     offsets = np.append(0, np.cumsum(np.bincount(point, minlength=shape[0])))
     return Csr(slacks[position, point], rival, offsets, shape)[training.points]
-
-
-def pair_numbers(classes: int) -> Integers:
-    """For each class, the number of its pair with each other class, in order."""
-    own, position = np.ogrid[:classes, : classes - 1]
-    rivals = position + (position >= own)
-    earlier, later = np.minimum(own, rivals), np.maximum(own, rivals)
-    return np.asarray(earlier * (2 * classes - earlier - 1) // 2 + later - earlier - 1)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastklr import _core
-from fastklr._arrays import Floats, Rows
+from fastklr._arrays import Floats, Integers, Rows
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.linear import LinearFunction
 
@@ -77,8 +77,7 @@ class Model:
         scored = decisions.shape[1] if decisions.ndim == 2 else 2
         if scored != max(len(self.classes), 2):  # a peer's file may have one class
             raise ValueError(f"The model scores {scored} classes, but names {len(self.classes)}.")
-        best = decisions.argmax(axis=1) if decisions.ndim == 2 else (decisions > 0).view(np.uint8)
-        return np.asarray(self.classes.take(best))
+        return np.asarray(self.classes.take(winners(decisions)))
 
     def log_probabilities(self, decisions: Floats) -> Floats:
         """A column per class; finite for extreme scores too."""
@@ -103,6 +102,12 @@ class Model:
         """LIBSVM's P(normal): the share of the density marks that a score reaches."""
         reached = np.searchsorted(self.calibration, decisions, side="right")
         return np.asarray(np.clip(reached / len(self.calibration), 0.001, 0.999))
+
+
+def winners(decisions: Floats) -> Integers:
+    """Each row's predicted class, as a position."""
+    best = decisions.argmax(axis=1) if decisions.ndim == 2 else (decisions > 0).view(np.uint8)
+    return np.asarray(best)
 
 
 def _log_sigmoid(scores: Floats) -> Floats:
