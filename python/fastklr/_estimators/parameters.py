@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from fastklr._models.kernels import KERNEL_NAMES
+from fastklr._models.kernels import GAMMA_RULES, KERNEL_NAMES
 
 Rule = tuple[Callable[[Any], bool], str]
 
 
-def _number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool)
 
 
@@ -28,26 +28,30 @@ def _word(value: Any, *choices: str) -> bool:
     return isinstance(value, str) and value in choices
 
 
+def is_gamma(value: Any) -> bool:
+    return _word(value, *GAMMA_RULES) or (is_number(value) and 0 <= value < math.inf)
+
+
 _FLAG: Rule = (_flag, "True or False")
-_NOT_NEGATIVE: Rule = (lambda v: _number(v) and 0 <= v < math.inf, "a finite number from 0")
-_POSITIVE: Rule = (lambda v: _number(v) and 0 < v < math.inf, "a positive, finite number")
+_NOT_NEGATIVE: Rule = (lambda v: is_number(v) and 0 <= v < math.inf, "a finite number from 0")
+_POSITIVE: Rule = (lambda v: is_number(v) and 0 < v < math.inf, "a positive, finite number")
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
 
 _RULES: dict[str, Rule] = {
-    "C": (lambda v: _number(v) and v > 0, "a positive number"),
+    "C": (lambda v: is_number(v) and v > 0, "a positive number"),
     "kernel": (
         lambda v: callable(v) or _word(v, *KERNEL_NAMES),
         f"one of {', '.join(map(repr, KERNEL_NAMES))}, or a callable",
     ),
     "gamma": (
-        lambda v: _word(v, "scale", "auto", "variance") or (_number(v) and 0 <= v < math.inf),
+        is_gamma,
         "'scale', 'auto', 'variance' or a finite number that is not negative",
     ),
     "degree": (lambda v: _integer(v) and 0 <= v < 2**31, "an integer that is not negative"),
-    "coef0": (lambda v: _number(v) and math.isfinite(v), "a finite number"),
+    "coef0": (lambda v: is_number(v) and math.isfinite(v), "a finite number"),
     "tol": _POSITIVE,
     "cache_size": (
-        lambda v: _word(v, "auto") or (_number(v) and v > 0),
+        lambda v: _word(v, "auto") or (is_number(v) and v > 0),
         "'auto' or a positive number of megabytes",
     ),
     "class_weight": (
@@ -59,7 +63,7 @@ _RULES: dict[str, Rule] = {
         "a number of steps, or -1 or None for no limit",
     ),
     "max_time": (
-        lambda v: v is None or (_number(v) and v > 0),
+        lambda v: v is None or (is_number(v) and v > 0),
         "None or a positive number of seconds",
     ),
     "n_jobs": (lambda v: v is None or (_integer(v) and v != 0), "None or an integer other than 0"),
@@ -75,17 +79,17 @@ _RULES: dict[str, Rule] = {
     ),
     "verbose": (lambda v: _flag(v) or (_integer(v) and v >= 0), "a bool or an integer from 0"),
     "decision_function_shape": (lambda v: _word(v, "ovr", "ovo"), "'ovr' or 'ovo'"),
-    "nu": (lambda v: _number(v) and 0 < v <= 1, "a number above 0 and at most 1"),
+    "nu": (lambda v: is_number(v) and 0 < v <= 1, "a number above 0 and at most 1"),
     "epsilon": _NOT_NEGATIVE,
     "break_ties": _FLAG,
     "refit": _FLAG,
-    "l1_ratio": (lambda v: v is None or (_number(v) and 0 <= v <= 1), "a number from 0 to 1"),
+    "l1_ratio": (lambda v: v is None or (is_number(v) and 0 <= v <= 1), "a number from 0 to 1"),
     "dual": (lambda v: _flag(v) or _word(v, "auto"), "True, False or 'auto'"),
     "intercept_scaling": _POSITIVE,
     "solver": (lambda v: _word(v, *_SOLVERS), f"one of {', '.join(map(repr, _SOLVERS))}"),
     "alpha": _NOT_NEGATIVE,
     "eta0": _POSITIVE,
-    "validation_fraction": (lambda v: _number(v) and 0 < v < 1, "a number between 0 and 1"),
+    "validation_fraction": (lambda v: is_number(v) and 0 < v < 1, "a number between 0 and 1"),
     "n_iter_no_change": (lambda v: _integer(v) and 0 < v < 2**63, "a positive integer"),
     "early_stopping": _FLAG,
     "pocket": _FLAG,
@@ -101,7 +105,7 @@ def check_parameters(owner: str, parameters: Mapping[str, Any]) -> None:
     """Raise a ValueError for the first parameter that breaks its rule."""
     for name, (is_valid, expected) in _RULES.items():
         if name in parameters and not is_valid(parameters[name]):
-            raise _refusal(owner, name, expected, parameters[name])
+            raise refusal(owner, name, expected, parameters[name])
 
 
 def require_choice(estimator: object, name: str, *choices: str | None) -> None:
@@ -109,10 +113,10 @@ def require_choice(estimator: object, name: str, *choices: str | None) -> None:
     value = getattr(estimator, name)
     if not ((value is None or isinstance(value, str)) and value in choices):
         expected = f"one of {', '.join(map(repr, choices))}"
-        raise _refusal(type(estimator).__name__, name, expected, value)
+        raise refusal(type(estimator).__name__, name, expected, value)
 
 
-def _refusal(owner: str, name: str, expected: str, value: Any) -> ValueError:
+def refusal(owner: str, name: str, expected: str, value: Any) -> ValueError:
     return ValueError(
         f"The {name!r} parameter of {owner} must be {expected}. Got {value!r} instead."
     )

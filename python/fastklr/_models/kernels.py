@@ -10,6 +10,7 @@ from fastklr import _core
 from fastklr._arrays import Floats, Rows, row_count, to_dense
 
 KERNEL_NAMES = (*_core.KernelType.__members__, "precomputed")
+GAMMA_RULES = ("scale", "auto", "variance")
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from fastklr import _core
 from fastklr._arrays import Rows, row_count
 from fastklr._estimators.base import Classifier, Estimator
 from fastklr._estimators.inputs import check_sample_weights, encode_targets
-from fastklr._estimators.parameters import _refusal
+from fastklr._estimators.parameters import is_number, refusal
 from fastklr._fitting.fit import STOP_REASONS, Fit
 from fastklr._fitting.limits import Limits
 from fastklr._models.model import Link, Model
@@ -230,7 +230,7 @@ class SearchEstimator(Estimator):
             _warn(message, ConvergenceWarning)
 
     def _bad_parameter(self, name: str, expected: str) -> ValueError:
-        return _refusal(type(self).__name__, name, expected, getattr(self, name))
+        return refusal(type(self).__name__, name, expected, getattr(self, name))
 
 
 def _stops(board: Scoreboard, points: Iterable[Point]) -> set[_core.Stop]:
@@ -240,10 +240,6 @@ def _stops(board: Scoreboard, points: Iterable[Point]) -> set[_core.Stop]:
 
 def _warn(message: str, category: type[Warning] = FitFailedWarning) -> None:
     warnings.warn(message, category, stacklevel=6)
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def is_count(value: Any) -> bool:

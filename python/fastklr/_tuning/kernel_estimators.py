@@ -1,6 +1,5 @@
 """The kernel models with a built-in search for C and gamma."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any, cast
@@ -10,18 +9,18 @@ from numpy.typing import ArrayLike
 
 from fastklr._estimators.kernel_base import KernelEstimator
 from fastklr._estimators.klr import KernelLogisticRegression
+from fastklr._estimators.parameters import is_gamma
 from fastklr._estimators.svc import SVC
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.klr import KlrForm
 from fastklr._fitting.limits import Limits
-from fastklr._tuning.base import SearchEstimator, as_list, is_count, is_number
+from fastklr._models.kernels import GAMMA_RULES
+from fastklr._tuning.base import SearchEstimator, as_list, is_count
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import Family, Setting
 from fastklr._tuning.kernel_families import KlrFamily, SvcFamily, has_gamma
 from fastklr._tuning.leave_one_out import LeaveOneOutFamily, whole_split
 from fastklr._tuning.scorers import Scorer, sees_only_predictions
-
-_GAMMA_RULES = ("scale", "auto", "variance")
 
 
 class _KernelSearch(SearchEstimator, KernelEstimator):
@@ -47,18 +46,12 @@ class _KernelSearch(SearchEstimator, KernelEstimator):
             coarse = self._family().scales(data, limits).settings
             edges = np.geomspace(coarse[0] or 1, coarse[-1] or 1, 2 * cast(int, self.gammas) + 1)
             values = edges[1::2].tolist()
-        if not (values and all(map(_is_gamma, values))):
-            expected = f"None, a count of values, or numbers from 0 and names from {_GAMMA_RULES}"
+        if not (values and all(map(is_gamma, values))):
+            expected = f"None, a count of values, or numbers from 0 and names from {GAMMA_RULES}"
             raise self._bad_parameter("gammas", expected)
         if not has_gamma(self._kernel_choice()):
             return [None]
         return [str(gamma) if isinstance(gamma, str) else float(gamma) for gamma in values]
-
-
-def _is_gamma(value: Any) -> bool:
-    if isinstance(value, str):
-        return value in _GAMMA_RULES
-    return is_number(value) and 0 <= value < math.inf
 
 
 class KernelLogisticRegressionCV(_KernelSearch, KernelLogisticRegression):

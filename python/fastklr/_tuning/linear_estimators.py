@@ -12,12 +12,13 @@ from fastklr._arrays import Floats, to_dense
 from fastklr._estimators.linear_base import LinearClassifier
 from fastklr._estimators.linear_svm import LinearSVC
 from fastklr._estimators.logistic import LogisticRegression
+from fastklr._estimators.parameters import is_number
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Model
-from fastklr._tuning.base import SearchEstimator, as_list, is_number
+from fastklr._tuning.base import SearchEstimator, as_list
 from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family, Point, Setting
 from fastklr._tuning.linear_family import LinearFamily
