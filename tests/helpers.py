@@ -82,6 +82,7 @@ def text(rows=300, features=3000, classes=2, seed=0):
     words = (features ** rng.random((rows, 25)) + 3 * y[:, None]).astype(int) % features
     places = (np.repeat(np.arange(rows), 25), words.ravel())
     X = sparse.csr_matrix((np.ones(words.size), places), shape=(rows, features))
+    X.sum_duplicates()
     X.data /= np.repeat(sparse.linalg.norm(X, axis=1), np.diff(X.indptr))
     return X, y
 
