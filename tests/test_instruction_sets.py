@@ -48,6 +48,17 @@ def test_other_sets_change_a_model_by_no_more_than_tol(name):
         assert other == pytest.approx(own, rel=tol)
 
 
+def calibration():
+    return SVC(probability=True, tol=1e-9).fit(*blobs(1200, 20, 3)).probA_
+
+
+@pytest.mark.parametrize("name", OTHERS)
+def test_platt_s_folds_follow_tol(name):
+    code = f"from {__name__} import calibration; print(*calibration())"
+    theirs = [float(word) for word in run_python("-c", code, FASTKLR_SIMD=name).stdout.split()]
+    assert theirs == pytest.approx(calibration(), rel=1e-4)
+
+
 @pytest.mark.skipif(
     (platform.system(), platform.machine()) != ("Linux", "x86_64") or not shutil.which("objdump"),
     reason="reads x86-64 code with objdump",

@@ -198,6 +198,15 @@ def test_the_step_limit_is_reported(make, data):
     assert model.objective_ == pytest.approx(objective(model, X, y))
 
 
+@each_classifier
+def test_the_time_limit_reaches_classes_on_other_threads(make):
+    X, y = narrow(20_000, 6)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = make(max_time=1e-9, n_jobs=3).fit(X, y)
+    assert np.max(model.n_iter_) <= 1
+    assert model.objective_ == pytest.approx(objective(model, X, y))
+
+
 @dense_and_sparse
 @two_and_many
 def test_kernel_models_with_a_linear_kernel_agree_with_the_kernel_route(form, classes):

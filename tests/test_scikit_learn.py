@@ -58,7 +58,9 @@ def test_cross_validation_splits_a_precomputed_kernel(make):
 def test_a_peer_s_parameters_give_its_attributes_and_signs(peer, classes):
     X, y = blobs(80, 4, classes, distance=5)
     theirs = peer().fit(X, y)
-    ours = getattr(fastklr, peer.__name__)(**theirs.get_params()).fit(X, y)
+    # Before it had this parameter, scikit-learn had only the legacy shapes.
+    legacy = {"use_legacy_attributes": True} if peer.__name__ == "LogisticRegressionCV" else {}
+    ours = getattr(fastklr, peer.__name__)(**legacy | theirs.get_params()).fit(X, y)
     assert hasattr(ours, "predict_proba") == hasattr(theirs, "predict_proba")
     public = [name for name in dir(theirs) if name.endswith("_") and not name.startswith("_")]
     for name in public:

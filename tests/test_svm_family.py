@@ -89,7 +89,10 @@ def test_equals_libsvm(make, form, kernel):
     ours = make(**settings).fit(form(X), y, weights)
     theirs = getattr(svm, make.__name__)(**settings).fit(form(X), y, weights)
     assert_array_equal(ours.support_, theirs.support_)
-    names = ["dual_coef_", "intercept_", "n_support_", "support_vectors_", "shape_fit_"]
+    # On sparse data, scikit-learn 1.6 miscounts n_support_ for the models without classes.
+    sizes = theirs.n_support_ if make is NuSVC else [len(theirs.support_)]
+    assert_array_equal(ours.n_support_, sizes)
+    names = ["dual_coef_", "intercept_", "support_vectors_", "shape_fit_"]
     for name in names + ["coef_"] * (kernel == "linear") + ["offset_"] * (make is OneClassSVM):
         mine, reference = dense(getattr(ours, name)), dense(getattr(theirs, name))
         assert mine.shape == reference.shape

@@ -50,14 +50,15 @@ double score(const DualProblem& problem, const DualSolution& solution, size_t v)
   return problem.target[v] - solution.state.gradient[v] + solution.intercept;
 }
 
-/// A fold needs accuracy only in proportion to the spread of the scores, which small C narrows.
-double fold_tolerance(const DualProblem& problem, const DualSolution& full) {
+/// Two parameters average the folds' errors out. So a fold needs far less accuracy than the model,
+/// and that in proportion to the spread of the scores, which small C narrows.
+double fold_tolerance(const DualProblem& problem, const DualSolution& full, double tolerance) {
   Vector scores(problem.size());
   for (size_t v = 0; v < scores.size(); ++v) scores[v] = score(problem, full, v);
   const double mean = sum(scores) / real(scores.size());
   for (double& value : scores) value -= mean;
   const double deviation = std::sqrt(dot(scores, scores) / real(scores.size()));
-  return 0.1 * std::clamp(deviation, 1e-5, 1.0);
+  return std::min(100 * tolerance, 0.1) * std::clamp(deviation, 1e-5, 1.0);
 }
 
 /// Solves without the `held_out` share of each row; returns `full` if a class would vanish, or the
@@ -95,7 +96,7 @@ Sigmoid calibrate(RowCache& cache, const DualProblem& problem, const DualSolutio
                   const PlattRows& rows, const SmoOptions& options, ThreadPool& pool) {
   const std::vector<Index> folds = assign_folds(rows);
   SmoOptions fold_options = options;
-  fold_options.tolerance = fold_tolerance(problem, full);
+  fold_options.tolerance = fold_tolerance(problem, full, options.tolerance);
   fold_options.certify = false;
   fold_options.deadline = HUGE_VAL;  // a fold that ends early must show in `out_of_time`
   fold_options.progress_share /= kFolds;

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fastklr._commands.console import tell
+from fastklr._files.streams import unwind_when_terminated
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -48,8 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _take_over_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # An exception, unlike the default action, removes a half-written file on its way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    unwind_when_terminated()
     gc.set_threshold(100_000)  # rows are many short-lived lists, without cycles
 
 

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from fastklr._files.streams import unwind_when_terminated
+
 
 class Option(NamedTuple):
     """A flag; one without `convert` takes no value, and is True if it is given."""
@@ -69,6 +71,8 @@ class Command(NamedTuple):
 
     def run(self, words: Sequence[str] | None) -> int:
         """Return the exit status."""
+        if words is None:  # the process is ours
+            unwind_when_terminated()
         words = sys.argv[1:] if words is None else list(words)
         if not words or words[0] == "--help":
             print(self._usage())

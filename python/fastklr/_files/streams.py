@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import stat
 import sys
 from collections.abc import Iterator
@@ -14,6 +15,11 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 _DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 _OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+
+
+def unwind_when_terminated() -> None:
+    """For a command: an exception, unlike SIGTERM's default action, removes a half-written file."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager
