@@ -71,8 +71,7 @@ DenseMatrix<double> Cholesky::blank(size_t size) {
   return matrix;
 }
 
-Cholesky::Cholesky(const DenseMatrix<double>& matrix, double inflation,
-                   ThreadPool& pool)
+Cholesky::Cholesky(const DenseMatrix<double>& matrix, double inflation, ThreadPool& pool)
     : factor_(matrix.rows(), matrix.rows()) {
   while (true) {
     for (size_t i = 0; i < matrix.rows(); ++i) {

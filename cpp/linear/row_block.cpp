@@ -132,7 +132,8 @@ void RowBlock::load_from(const CsrData<Value, Integer>& data, Indices rows) {
     if (!convert) continue;
     double* converted = converted_values_.data() + place;
     std::copy_n(values, row.size, converted);
-    for (size_t k = 0; k < row.size && !centre_.empty(); ++k) converted[k] -= centre_[row.indices[k]];
+    for (size_t k = 0; k < row.size && !centre_.empty(); ++k)
+      converted[k] -= centre_[row.indices[k]];
     row.values = converted;
   }
 }
@@ -175,7 +176,8 @@ void RowBlock::add_rows(size_t first, size_t count, const double* factors, doubl
   } else if (stride == 1) {
     routines_.add_weighted_rows(&lines_[first], factors, count, 0, shape_.features, sums);
   } else if (first == 0 && count > 1) {
-    routines_.pair_dense(simd::Pairing::product, {columns_.data(), columns_.size(), dense_.stride()},
+    routines_.pair_dense(simd::Pairing::product,
+                         {columns_.data(), columns_.size(), dense_.stride()},
                          {factors, simd::kPanel, stride, count, stride}, sums, stride, true);
   } else {
     for (size_t i = 0; i < count; ++i) {
