@@ -147,6 +147,7 @@ def sklearn_linear(objective, X, y):
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_linear_objective_is_least_at_the_optimum_and_meets_its_bound(objective):
     classes = 2 if objective in ("logistic", "l1-logistic") else 3
     X, y = make_classification(80, 6, n_informative=4, n_classes=classes, random_state=0)

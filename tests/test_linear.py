@@ -1,5 +1,7 @@
 """The linear models against other solvers, and what `tol` promises."""
 
+import warnings
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -63,7 +65,9 @@ def test_linear_svc_equals_liblinear_without_an_intercept(data, classes, options
     X, y = data(classes=classes)
     model = LinearSVC(fit_intercept=False, **options).fit(X, y)
     peer = svm.LinearSVC(fit_intercept=False, tol=1e-7, max_iter=10**6, random_state=0, **options)
-    assert_same_optimum(model, peer.fit(X, y), X, y)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the peer's
+        peer.fit(X, y)
+    assert_same_optimum(model, peer, X, y)
 
 
 @each_shape

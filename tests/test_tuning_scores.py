@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_matrix
 from sklearn.datasets import make_classification
@@ -71,6 +72,7 @@ def test_scores_and_refit(search, classes):
 
 
 @each_search
+@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="GridSearchCV weighs no scores")
 def test_weights_and_balance_with_repeated_rows(search):
     X, y = noisy_classes(classes=3)
     generator = np.random.default_rng(0)
