@@ -40,7 +40,7 @@ def test_dask_gives_the_same_result(client, search):
 
 def test_the_folds_of_one_gamma_are_spread_too(client):
     X, y = noisy_classes()
-    time.sleep(0.15)  # older task streams reach back by 0.1 s, into the previous test
+    time.sleep(0.15)  # an older Dask's task stream reaches back into the previous test
     with joblib.parallel_config(backend="dask"), get_task_stream(client) as stream:
         remote = KernelLogisticRegressionCV([1, 10], [0.1]).fit(X, y)
     assert len(stream.data) == 2
