@@ -11,7 +11,6 @@ namespace {
 constexpr size_t kRowsForScales = 4000;
 constexpr double kLargestSquaredNorm = 1e240;
 constexpr size_t kLargestReusedBlock = size_t{28} << 20U;
-constexpr size_t kMostLines = 64;  // in a block
 
 double median(double a, double b, double c) {
   return std::max(std::min(a, b), std::min(std::max(a, b), c));
@@ -246,7 +245,7 @@ Vector Design::multiply(Values weights, size_t outputs, ThreadPool& pool) const 
   std::vector<Vector> lines(task_count(outputs, 0));
   const auto visit = [&](size_t part, const RowBlock& block, size_t first) {
     if (outputs == 1) return block.multiply(0, block.size(), weights.data(), &scores[first]);
-    lines[part].resize(kMostLines * stride);
+    lines[part].resize(RowBlock::kMostRows * stride);
     block.multiply(0, block.size(), weights.data(), lines[part].data());
     for (size_t o = 0; o < outputs; ++o) {
       for (size_t i = 0; i < block.size(); ++i)
@@ -292,7 +291,7 @@ Vector Design::sweep(Values weights, size_t outputs, Exchange exchange, ThreadPo
           sum_terms(block.size(), [&](size_t i) { return lines[i * stride + o]; });
     }
   };
-  Vector sums = sum_over_blocks(layout.size() + kMostLines * stride, outputs, add, pool);
+  Vector sums = sum_over_blocks(layout.size() + RowBlock::kMostRows * stride, outputs, add, pool);
   sums.resize(layout.size());
   return sums;
 }
@@ -338,7 +337,7 @@ void linear_scores(const Matrix& matrix, size_t first, size_t count, Values weig
   };
   const double row_cost =
       5 + real(matrix.stored()) / real(matrix.rows() + 1) * (0.4 + 0.05 * real(outputs));
-  const size_t chunk = round_up(1 + static_cast<size_t>(1e5 / row_cost), kMostLines);
+  const size_t chunk = round_up(1 + static_cast<size_t>(1e5 / row_cost), RowBlock::kMostRows);
   pool.run_ranges(count, chunk, row_cost, [&](size_t begin, size_t end) {
     packed.empty() ? score_by_entry(begin, end) : score_by_block(begin, end);
     for (size_t e = begin * outputs; e < end * outputs; ++e) {

@@ -58,7 +58,7 @@ Vector Hessian::multiply(Values direction, std::span<double> scores) const {
   const size_t rows = design().rows();
   const size_t stride = shape.stride();
   const auto apply_weights = [&](size_t first, size_t count, double* lines) {
-    double means[64] = {};
+    double means[RowBlock::kMostRows] = {};
     for (size_t o = 0; o < outputs_; ++o) {
       const double* weights = &weights_[o * rows + first];
       for (size_t i = 0; i < count && !scores.empty(); ++i)

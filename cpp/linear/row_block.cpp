@@ -5,7 +5,6 @@
 namespace fastklr {
 namespace {
 
-constexpr size_t kMostRows = 64;
 constexpr size_t kValuesInL1 = 3072;
 constexpr size_t kValuesInL2 = 65536;
 
@@ -19,9 +18,9 @@ size_t block_height(const Matrix& matrix, size_t outputs) {
                                          return false;
                                        },
                                        matrix.data());
-  if (!matrix.is_dense()) return kMostRows / 2;
+  if (!matrix.is_dense()) return RowBlock::kMostRows / 2;
   const size_t fitting = (tall ? kValuesInL2 : kValuesInL1) / (matrix.columns() + 1);
-  return std::clamp<size_t>(fitting / 8 * 8, tall ? 8 : 4, kMostRows);
+  return std::clamp<size_t>(fitting / 8 * 8, tall ? 8 : 4, RowBlock::kMostRows);
 }
 
 }  // namespace

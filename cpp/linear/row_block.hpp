@@ -29,6 +29,8 @@ struct WeightShape {
 /// unless they need converting.
 class RowBlock {
  public:
+  static constexpr size_t kMostRows = 64;
+
   /// `centre` has a value per feature. For a sparse matrix it may be empty, and must be 0
   /// wherever a row has no entry. Both must outlive the block.
   RowBlock(const Matrix& matrix, Values centre, size_t outputs, size_t most_rows);
