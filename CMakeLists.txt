@@ -40,7 +40,7 @@ else()
 endif()
 
 file(GLOB solver_sources CONFIGURE_DEPENDS cpp/*/*.cpp)
-list(FILTER solver_sources EXCLUDE REGEX "cpp/(bindings/[^/]*|simd/level\\.cpp)$")
+list(FILTER solver_sources EXCLUDE REGEX "cpp/(bindings/[^/]*|simd/(level|vnni)\\.cpp)$")
 add_library(solvers OBJECT ${solver_sources})
 target_link_libraries(solvers PRIVATE settings Threads::Threads)
 
@@ -57,28 +57,31 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 # The inner loops are one source, compiled once per instruction set.
-function(add_simd_level name)
-  add_library(simd_${name} OBJECT cpp/simd/level.cpp)
+function(add_simd_level name source)
+  add_library(simd_${name} OBJECT cpp/simd/${source})
   target_link_libraries(simd_${name} PRIVATE settings)
   target_compile_definitions(simd_${name} PRIVATE FASTKLR_LEVEL=${name} FASTKLR_TABLE=${name}_level)
   target_compile_options(simd_${name} PRIVATE ${ARGN})
   target_link_libraries(_core PRIVATE simd_${name})
 endfunction()
 
-add_simd_level(baseline)
+add_simd_level(baseline level.cpp)
 include(CheckCXXSourceCompiles)
 check_cxx_source_compiles(
   "#if !defined(__x86_64__) && !defined(_M_X64)\n#error\n#endif\nint main() {}" FASTKLR_X86)
 if(FASTKLR_X86)
   target_compile_definitions(solvers PRIVATE FASTKLR_X86_LEVELS)
   if(MSVC)
-    add_simd_level(avx2 /arch:AVX2)
-    add_simd_level(avx512 /arch:AVX512)
+    add_simd_level(avx2 level.cpp /arch:AVX2)
+    add_simd_level(avx512 level.cpp /arch:AVX512)
+    add_simd_level(avx512vnni vnni.cpp /arch:AVX512)
   else()
-    add_simd_level(avx2 -march=x86-64-v3)
+    add_simd_level(avx2 level.cpp -march=x86-64-v3)
     # GCC 12 warns about the undefined registers in its own AVX-512 header.
-    add_simd_level(avx512 -march=x86-64-v4 -mprefer-vector-width=512 -Wno-uninitialized
-                   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    set(avx512 -march=x86-64-v4 -mprefer-vector-width=512 -Wno-uninitialized
+               $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    add_simd_level(avx512 level.cpp ${avx512})
+    add_simd_level(avx512vnni vnni.cpp ${avx512} -mavx512vnni)
   endif()
 endif()
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "simd/dispatch.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -109,6 +111,13 @@ Layout choose_layout(const Matrix& matrix, Indices rows, bool centre, bool allow
   const double sparse_cost = kSparseRowCost + non_zeros * sparse_feature_cost(layout.width());
   layout.sparse = allow_sparse && sparse_cost < dense_cost;
   layout.entry_cost = (layout.sparse ? sparse_cost : dense_cost) + rare_cost;
+  return layout;
+}
+
+Layout byte_layout(size_t features) {
+  Layout layout;
+  layout.features = index_range(simd::padded(features) / 4 + simd::kSummaryWords);
+  layout.entry_cost = real(layout.width()) * kDenseFeatureCost;
   return layout;
 }
 

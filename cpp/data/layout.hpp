@@ -32,4 +32,7 @@ struct Layout {
 /// small; it leaves sparse columns alone, and makes standardised indicators sparse again.
 Layout choose_layout(const Matrix& matrix, Indices rows, bool centre, bool allow_sparse);
 
+/// The layout of coded rows, whose slots are words: see byte_routines.hpp.
+Layout byte_layout(size_t features);
+
 }  // namespace fastklr

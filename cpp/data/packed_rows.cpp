@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "simd/dispatch.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -106,6 +108,10 @@ PackedRows<T>::PackedRows(const Matrix& matrix, Indices rows, const Packing& pac
   const double row_cost = 20 + real(matrix.stored()) / real(matrix.rows() + 1);
   pool.run_ranges(rows.size(), kRowsPerTask, row_cost, [&](size_t begin, size_t end) {
     const Indices part = rows.subspan(begin, end - begin);
+    if (packing.grid) {
+      pack_bytes(matrix, part, packing, begin);
+      return;
+    }
     if (plain) {
       pack_plain(matrix, part, packing, begin);
     } else {
@@ -127,6 +133,22 @@ void PackedRows<T>::pack_plain(const Matrix& matrix, Indices rows, const Packing
     matrix.for_each_entry(
         rows[i], [=](size_t j, double x) { out[j] = static_cast<T>((x - centre[j]) * scale); });
     rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, 0, 0};
+  }
+}
+
+template <class T>
+void PackedRows<T>::pack_bytes(const Matrix& matrix, Indices rows, const Packing& packing,
+                               size_t first) {
+  if constexpr (std::is_same_v<T, float>) {
+    const size_t width = packing.layout.width();
+    Vector values(simd::padded(matrix.columns()), packing.grid->origin);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (!matrix.is_dense()) std::fill_n(values.begin(), matrix.columns(), 0);
+      matrix.for_each_entry(rows[i], [line = values.data()](size_t j, double x) { line[j] = x; });
+      T* out = plain_.data() + (first + i) * width;
+      const bool fits = simd::byte_routines()->encode(values.data(), values.size(), *packing.grid, out);
+      rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, fits ? 0 : HUGE_VALF, 0};
+    }
   }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "data/layout.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/thread_pool.hpp"
+#include "simd/byte_routines.hpp"
 
 namespace fastklr {
 
@@ -13,6 +15,10 @@ struct Packing {
   Layout layout;
   double scale = 1;
   bool absolute_norms = false;  ///< norms are Σ|x| rather than Σx²
+
+  /// With a grid, float32 rows are coded in bytes instead. Their norms are 0, or infinite for a row
+  /// that is not on the grid.
+  std::optional<simd::Grid> grid = {};
 };
 
 template <class T>
@@ -44,6 +50,7 @@ class PackedRows {
   };
 
   void pack_plain(const Matrix& matrix, Indices rows, const Packing& packing, size_t first);
+  void pack_bytes(const Matrix& matrix, Indices rows, const Packing& packing, size_t first);
   Storage pack_listed(const Matrix& matrix, Indices rows, const Packing& packing, size_t first);
 
   std::vector<PackedRow<T>> rows_;

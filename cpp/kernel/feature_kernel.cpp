@@ -76,7 +76,7 @@ FeatureKernel::FeatureKernel(const Matrix& matrix, Indices rows, const KernelFun
       rows_(rows.begin(), rows.end()),
       engine_(matrix, rows, function, false),
       norms_(rows.size()) {
-  if (resident) resident_ = PackedRows<float>(matrix_, rows_, engine_.packing(), pool);
+  if (resident && !keep_bytes(pool)) resident_ = PackedRows<float>(matrix_, rows_, engine_.packing(), pool);
   double largest_norm = measure_norms<float>(pool);
   if (!(largest_norm > 1e-15 && largest_norm < 1e15)) largest_norm = measure_norms<double>(pool);
   if (!(largest_norm < 1e300)) throw_too_large();
@@ -85,7 +85,20 @@ FeatureKernel::FeatureKernel(const Matrix& matrix, Indices rows, const KernelFun
   } else {
     settle_product_precision(largest_norm);
   }
-  if (!allows_float32_) resident_ = {};
+  if (allows_float32_) return;
+  resident_ = {};
+  byte_engine_.reset();
+}
+
+bool FeatureKernel::keep_bytes(ThreadPool& pool) {
+  std::optional<TileEngine> engine = engine_.on_bytes(matrix_, rows_);
+  if (!engine) return false;
+  PackedRows<float> coded(matrix_, rows_, engine->packing(), pool);
+  if (std::ranges::any_of(coded.rows(), [](const auto& row) { return row.frequent_norm != 0; }))
+    return false;
+  resident_ = std::move(coded);
+  byte_engine_ = std::move(engine);
+  return true;
 }
 
 void FeatureKernel::settle_radial_precision(double largest_norm, ThreadPool& pool) {
@@ -118,9 +131,9 @@ template <class T>
 double FeatureKernel::measure_norms(ThreadPool& pool) {
   std::mutex mutex;
   largest_cancelling_norm_ = 0;
-  const double row_cost = resident_.rows().empty() ? 100 : 5;
+  const double row_cost = resident_.rows().empty() || byte_engine_ ? 100 : 5;
   pool.run_ranges(size(), 256, row_cost, [&](size_t begin, size_t end) {
-    const Selection<T> part = select<T>(index_range(end - begin, begin), pool);
+    const Selection<T> part = select<T>(engine_, index_range(end - begin, begin), pool);
     double cancelling = 0;
     for (const PackedRow<T>& row : part.rows()) {
       const double norm = double{row.frequent_norm} + row.rare_norm;
@@ -148,11 +161,11 @@ std::unique_ptr<KernelOperator> FeatureKernel::restricted(Indices rows, ThreadPo
 }
 
 template <class T>
-FeatureKernel::Selection<T> FeatureKernel::select(Indices positions, ThreadPool& pool) const {
+FeatureKernel::Selection<T> FeatureKernel::select(const TileEngine& engine, Indices positions, ThreadPool& pool) const {
   if constexpr (std::is_same_v<T, float>) {
-    if (!resident_.rows().empty()) return {{}, gather(resident_.rows(), positions)};
+    if (&engine == &float32_engine() && !resident_.rows().empty()) return {{}, gather(resident_.rows(), positions)};
   }
-  return {PackedRows<T>(matrix_, gather(rows_, positions), engine_.packing(), pool), {}};
+  return {PackedRows<T>(matrix_, gather(rows_, positions), engine.packing(), pool), {}};
 }
 
 double FeatureKernel::factored_cost(size_t rows, size_t columns) const {
@@ -183,14 +196,14 @@ Vector FeatureKernel::factored_product(Indices rows, Indices columns, Values wei
          first += parts * kRowsPerProductTask) {
       pool.monitor().check();
       const size_t count = std::min(kRowsPerProductTask, columns.size() - first);
-      const Selection<T> batch = select<T>(columns.subspan(first, count), pool);
+      const Selection<T> batch = select<T>(engine_, columns.subspan(first, count), pool);
       for (size_t j = 0; j < count; ++j) sums[part].add(weights[first + j], batch.rows()[j]);
     }
   });
   for (size_t part = 1; part < parts; ++part) sums[0].add(sums[part]);
   Vector out(rows.size());
   pool.run_ranges(rows.size(), kRowsPerProductTask, row_cost, [&](size_t begin, size_t end) {
-    const Selection<T> batch = select<T>(rows.subspan(begin, end - begin), pool);
+    const Selection<T> batch = select<T>(engine_, rows.subspan(begin, end - begin), pool);
     for (const PackedRow<T>& row : batch.rows()) out[begin++] = sums[0].times(row);
   });
   return out;
@@ -208,18 +221,19 @@ Vector FeatureKernel::product(Indices rows, Indices columns, Values weights, boo
 template <class T>
 void FeatureKernel::sweep_as(Indices rows, Indices columns, TileConsumer<T> consume,
                              ThreadPool& pool) const {
-  const Layout& layout = engine_.packing().layout;
+  const TileEngine& engine = std::is_same_v<T, float> ? float32_engine() : engine_;
+  const Layout& layout = engine.packing().layout;
   const size_t column_bytes = (layout.width() + (layout.has_rare ? 256 : 16)) * sizeof(T);
   const size_t slab = round_up(1 + kSlabBytes / column_bytes, ColumnPanels<T>::chunk_width(layout));
   for (size_t first = 0; first < columns.size() && !rows.empty(); first += slab) {
     const size_t count = std::min(slab, columns.size() - first);
     const TileColumns<T> packed =
-        engine_.pack_columns(select<T>(columns.subspan(first, count), pool).rows(), pool);
-    const double row_cost = 5 + real(count * sizeof(T) / sizeof(float)) * entry_cost();
-    pool.run_ranges(rows.size(), engine_.rows_per_task(rows.size(), count), row_cost,
+        engine.pack_columns(select<T>(engine, columns.subspan(first, count), pool).rows(), pool);
+    const double row_cost = 5 + real(count * sizeof(T) / sizeof(float)) * engine.entry_cost();
+    pool.run_ranges(rows.size(), engine.rows_per_task(rows.size(), count), row_cost,
                     [&](size_t begin, size_t end) {
-                      const Selection<T> part = select<T>(rows.subspan(begin, end - begin), pool);
-                      engine_.sweep(part.rows(), begin, packed, first, consume);
+                      const Selection<T> part = select<T>(engine, rows.subspan(begin, end - begin), pool);
+                      engine.sweep(part.rows(), begin, packed, first, consume);
                     });
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "kernel/tile_engine.hpp"
@@ -14,13 +15,17 @@ class FeatureKernel final : public KernelOperator {
   FeatureKernel(const Matrix& matrix, Indices rows, const KernelFunction& function, bool resident,
                 ThreadPool& pool);
 
+  /// Makes float32 tiles come from a resident copy in bytes, if that pays and the rows allow it.
+  bool keep_bytes(ThreadPool& pool);
+
   const TileEngine& engine() const { return engine_; }
+  const TileEngine& float32_engine() const { return byte_engine_ ? *byte_engine_ : engine_; }
 
   size_t size() const override { return rows_.size(); }
   double diagonal(size_t i) const override;
   double largest_entry() const override { return largest_entry_; }
   bool is_surely_definite() const override { return engine_.function().is_surely_definite(); }
-  double entry_cost() const override { return engine_.entry_cost(); }
+  double entry_cost() const override { return float32_engine().entry_cost(); }
   bool allows_float32() const override { return allows_float32_; }
   double rounding_scale(size_t i) const override;
 
@@ -48,7 +53,7 @@ class FeatureKernel final : public KernelOperator {
   };
 
   template <class T>
-  Selection<T> select(Indices positions, ThreadPool& pool) const;
+  Selection<T> select(const TileEngine& engine, Indices positions, ThreadPool& pool) const;
 
   template <class T>
   void sweep_as(Indices rows, Indices columns, TileConsumer<T> consume, ThreadPool& pool) const;
@@ -68,7 +73,8 @@ class FeatureKernel final : public KernelOperator {
   Matrix matrix_;
   std::vector<Index> rows_;
   TileEngine engine_;
-  PackedRows<float> resident_;
+  std::optional<TileEngine> byte_engine_;
+  PackedRows<float> resident_;  // as `float32_engine` packs them
   Vector norms_;
   double largest_entry_ = 1;
   double largest_cancelling_norm_ = 0;

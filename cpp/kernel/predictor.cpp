@@ -44,13 +44,18 @@ Predictor::Predictor(const Matrix& vectors, const DistinctRows& distinct,
       coefficients_[r * columns_.size() + column] += expansion.coefficients[r * vectors.rows() + j];
     }
   }
-  uses_float32_ = kernel_.allows_float32() &&
-                  real(rows.size()) * kernel_.entry_cost() > kRowCostWorthFloat32 &&
-                  float32_is_within(allowed_error, pool);
-  if (uses_float32_) {
-    packed<float>(pool);
+  float64_.engine = &kernel_.engine();
+  if (kernel_.allows_float32() && real(rows.size()) * kernel_.entry_cost() > kRowCostWorthFloat32) {
+    if (float32_is_within(allowed_error, pool)) float32_.engine = &kernel_.engine();
+    if (kernel_.keep_bytes(pool) && float32_is_within(allowed_error, pool))
+      bytes_.engine = &kernel_.float32_engine();
+  }
+  // The usual route is packed now, while all threads are free for it.
+  Route<float>& rough = bytes_.engine != nullptr ? bytes_ : float32_;
+  if (rough.engine != nullptr) {
+    prepare(rough, pool);
   } else {
-    packed<double>(pool);
+    prepare(float64_, pool);
   }
 }
 
@@ -75,26 +80,35 @@ bool Predictor::float32_is_within(double allowed_error, ThreadPool& pool) const 
 }
 
 template <class T>
-const Predictor::Packed<T>& Predictor::packed(ThreadPool& pool) const {
-  Packed<T>& result = std::get<Packed<T>&>(std::tie(float32_, float64_));
-  std::call_once(result.once, [&] {
-    const TileEngine& engine = kernel_.engine();
-    const PackedRows<T> rows(vectors_, columns_, engine.packing(), pool);
-    result.columns = engine.pack_columns(rows.rows(), pool);
-    result.coefficients = TileVectors<T>(coefficients_, depth_);
+void Predictor::prepare(Route<T>& route, ThreadPool& pool) const {
+  std::call_once(route.once, [&] {
+    const PackedRows<T> rows(vectors_, columns_, route.engine->packing(), pool);
+    route.columns = route.engine->pack_columns(rows.rows(), pool);
+    route.coefficients = TileVectors<T>(coefficients_, depth_);
   });
-  return result;
 }
 
 template <class T>
-bool Predictor::score(const Matrix& matrix, Indices rows, double* out, ThreadPool& pool) const {
-  const PackedRows<T> part(matrix, rows, kernel_.engine().packing(), pool);
+std::vector<Index> Predictor::score(Route<T>& route, const Matrix& matrix, std::vector<Index> rows,
+                                    size_t first, double* out, ThreadPool& pool) const {
+  if (route.engine == nullptr || rows.empty()) return rows;
+  const PackedRows<T> part(matrix, rows, route.engine->packing(), pool);
   const T largest_norm = sizeof(T) == sizeof(float) ? T(1e15) : static_cast<T>(1e300);
-  for (const PackedRow<T>& row : part.rows()) {
-    if (!(row.frequent_norm + row.rare_norm < largest_norm)) return false;
+  std::vector<Index> refused;
+  std::vector<PackedRow<T>> taken;
+  taken.reserve(rows.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const PackedRow<T>& row = part.rows()[i];
+    if (row.frequent_norm + row.rare_norm < largest_norm) {
+      rows[taken.size()] = rows[i];
+      taken.push_back(row);
+    } else {
+      refused.push_back(rows[i]);
+    }
   }
-  const Packed<T>& model = packed<T>(pool);
-  const size_t count = rows.size();
+  if (taken.empty()) return refused;
+  prepare(route, pool);
+  const size_t count = taken.size();
   Vector sums(targets_.size() * count);
   const auto consume = [&](const Tile<T>& tile) {
     const size_t last = tile.first_column + tile.block.columns;
@@ -104,16 +118,19 @@ bool Predictor::score(const Matrix& matrix, Indices rows, double* out, ThreadPoo
       simd::Block<const T> piece = tile.block;
       piece.values += column - tile.first_column;
       piece.columns = std::min(*end, last) - column;
-      model.coefficients.add_products(piece, column, &sums[group * depth_ * count + tile.first_row],
+      route.coefficients.add_products(piece, column, &sums[group * depth_ * count + tile.first_row],
                                       count);
     }
   };
-  kernel_.engine().sweep<T>(part.rows(), 0, model.columns, 0, consume);
+  route.engine->template sweep<T>(taken, 0, route.columns, 0, consume);
   for (size_t i = 0; i < count; ++i) {
-    double* scores_of_row = std::ranges::copy(intercepts_, out + i * scores()).out - scores();
-    for (size_t t = 0; t < targets_.size(); ++t) scores_of_row[targets_[t]] += sums[t * count + i];
+    const std::span line(out + (rows[i] - first) * scores(), scores());
+    std::ranges::copy(intercepts_, line.begin());
+    for (size_t t = 0; t < targets_.size(); ++t) line[targets_[t]] += sums[t * count + i];
+    if (!std::ranges::all_of(line, [](double x) { return std::isfinite(x); }))
+      refused.push_back(rows[i]);
   }
-  return std::all_of(out, out + count * scores(), [](double x) { return std::isfinite(x); });
+  return refused;
 }
 
 void Predictor::predict(const Matrix& matrix, size_t first, size_t count, double* out,
@@ -122,20 +139,15 @@ void Predictor::predict(const Matrix& matrix, size_t first, size_t count, double
   const size_t chunk = kernel_.engine().rows_per_task(count, columns_.size());
   pool.run_ranges(
       count, chunk, 30 + real(columns_.size()) * entry_cost, [&](size_t begin, size_t end) {
-        const auto attempt = [&](Indices rows, double* target) {
-          return uses_float32_ ? score<float>(matrix, rows, target, pool)
-                               : score<double>(matrix, rows, target, pool);
-        };
-        const std::vector<Index> rows = index_range(end - begin, first + begin);
-        if (attempt(rows, out + begin * scores())) return;
-        for (const Index& row : rows) {
-          double* target = out + (row - first) * scores();
-          matrix.require_finite(row);
-          if (attempt({&row, 1}, target) || score<double>(matrix, {&row, 1}, target, pool))
-            continue;
-          throw std::invalid_argument("The values in row " + std::to_string(row) +
-                                      " of X are too large: the kernel overflows float64.");
-        }
+        std::vector<Index> left = index_range(end - begin, first + begin);
+        left = score(bytes_, matrix, std::move(left), first, out, pool);
+        left = score(float32_, matrix, std::move(left), first, out, pool);
+        left = score(float64_, matrix, std::move(left), first, out, pool);
+        if (left.empty()) return;
+        const Index row = std::ranges::min(left);
+        matrix.require_finite(row);
+        throw std::invalid_argument("The values in row " + std::to_string(row) +
+                                    " of X are too large: the kernel overflows float64.");
       });
 }
 

@@ -24,7 +24,7 @@ struct Expansion {
 /// Scores new rows. Safe to call from several threads; a row's score does not depend on its batch.
 class Predictor {
  public:
-  /// Uses float32 if that pays and its measured error is within `allowed_error`. The vectors
+  /// Uses float32, and bytes, if that pays and the measured error is within `allowed_error`. The vectors
   /// must outlive the predictor.
   Predictor(const Matrix& vectors, const KernelFunction& function, const Expansion& expansion,
             double allowed_error, ThreadPool& pool);
@@ -41,19 +41,23 @@ class Predictor {
   Predictor(const Matrix& vectors, const DistinctRows& distinct, const KernelFunction& function,
             const Expansion& expansion, double allowed_error, ThreadPool& pool);
 
+  /// One way to compute scores. The vectors are packed for it when it is first needed.
   template <class T>
-  struct Packed {
+  struct Route {
+    const TileEngine* engine = nullptr;  ///< null if the route is not allowed
     std::once_flag once;
     TileColumns<T> columns;
     TileVectors<T> coefficients;
   };
 
   template <class T>
-  const Packed<T>& packed(ThreadPool& pool) const;
+  void prepare(Route<T>& route, ThreadPool& pool) const;
 
-  /// Returns false if a value or a score is out of T's range.
+  /// Writes the scores of `rows`, where `out` has those of row `first`. Returns the rows that this
+  /// route cannot take: a value is off its grid, or a value or a score is out of its range.
   template <class T>
-  bool score(const Matrix& matrix, Indices rows, double* out, ThreadPool& pool) const;
+  std::vector<Index> score(Route<T>& route, const Matrix& matrix, std::vector<Index> rows,
+                           size_t first, double* out, ThreadPool& pool) const;
 
   bool float32_is_within(double allowed_error, ThreadPool& pool) const;
 
@@ -65,9 +69,9 @@ class Predictor {
   size_t depth_;
   Vector coefficients_;
   Vector intercepts_;
-  bool uses_float32_ = false;
-  mutable Packed<float> float32_;
-  mutable Packed<double> float64_;
+  mutable Route<float> bytes_;
+  mutable Route<float> float32_;
+  mutable Route<double> float64_;
 };
 
 }  // namespace fastklr

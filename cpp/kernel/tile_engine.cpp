@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "data/grid.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -32,6 +34,21 @@ TileEngine::TileEngine(const Matrix& matrix, Indices rows, const KernelFunction&
 double TileEngine::entry_cost() const {
   const double function_cost = function_.type == KernelType::sigmoid ? 0.5 : 0.12;
   return packing_.layout.entry_cost + function_cost;
+}
+
+std::optional<TileEngine> TileEngine::on_bytes(const Matrix& matrix, Indices rows) const {
+  // A linear kernel's products go through w, and bytes have no absolute differences.
+  if (function_.type == KernelType::linear || function_.type == KernelType::laplacian ||
+      simd::byte_routines() == nullptr || matrix.columns() > simd::kMostCodes)
+    return std::nullopt;
+  Layout layout = byte_layout(matrix.columns());
+  if (layout.entry_cost > 0.6 * packing_.layout.entry_cost) return std::nullopt;
+  const std::optional<simd::Grid> grid = guess_grid(matrix, rows);
+  if (!grid || (grid->origin != 0 && !function_.is_radial())) return std::nullopt;
+  TileEngine engine = *this;
+  engine.packing_ = {.layout = std::move(layout), .scale = packing_.scale, .grid = grid};
+  engine.use_differences();
+  return engine;
 }
 
 void TileEngine::use_differences() {
@@ -83,22 +100,32 @@ void TileEngine::sweep(std::span<const PackedRow<T>> rows, size_t first_row,
 }
 
 template <class T>
-void TileEngine::fill_tile(std::span<const PackedRow<T>> rows, const TileColumns<T>& columns,
-                           size_t first, const simd::Block<T>& tile) const {
-  const simd::Routines<T>& routines = simd::routines<T>();
-  const simd::Panels<T> panels = columns.panels.panels(first);
+void TileEngine::pair_frequent(std::span<const PackedRow<T>> rows, const simd::Panels<T>& panels,
+                               const simd::Block<T>& tile) const {
   if (packing_.layout.sparse) {
     simd::SparseRow<T> lists[kTallTile];
     for (size_t i = 0; i < rows.size(); ++i) {
       lists[i] = {rows[i].values, rows[i].slots(), rows[i].frequent};
     }
-    routines.pair_sparse(pairing_, lists, rows.size(), panels, tile.values, tile.stride);
-  } else {
-    const T* values[kTallTile];
-    for (size_t i = 0; i < rows.size(); ++i) values[i] = rows[i].values;
-    routines.pair_dense(pairing_, {values, rows.size(), 1}, panels, tile.values, tile.stride,
-                        false);
+    simd::routines<T>().pair_sparse(pairing_, lists, rows.size(), panels, tile.values, tile.stride);
+    return;
   }
+  const T* values[kTallTile];
+  for (size_t i = 0; i < rows.size(); ++i) values[i] = rows[i].values;
+  const simd::DenseRows<T> dense{values, rows.size(), 1};
+  if (!packing_.grid) {
+    simd::routines<T>().pair_dense(pairing_, dense, panels, tile.values, tile.stride, false);
+  } else if constexpr (std::is_same_v<T, float>) {
+    const auto factor = static_cast<float>(square(packing_.scale * packing_.grid->step));
+    simd::byte_routines()->pair(pairing_, dense, panels, factor, tile.values, tile.stride);
+  }
+}
+
+template <class T>
+void TileEngine::fill_tile(std::span<const PackedRow<T>> rows, const TileColumns<T>& columns,
+                           size_t first, const simd::Block<T>& tile) const {
+  const simd::Routines<T>& routines = simd::routines<T>();
+  pair_frequent(rows, columns.panels.panels(first), tile);
   if (packing_.layout.has_rare) {
     const InvertedIndex<T>& index = columns.panels.index(first);
     for (size_t i = 0; i < rows.size(); ++i) {

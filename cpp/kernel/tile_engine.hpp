@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "data/column_panels.hpp"
@@ -47,6 +48,10 @@ class TileEngine {
   const KernelFunction& function() const { return function_; }
   double entry_cost() const;
 
+  /// An engine for the same float32 tiles from bytes, if those are much cheaper and the rows seem to
+  /// lie on a grid.
+  std::optional<TileEngine> on_bytes(const Matrix& matrix, Indices rows) const;
+
   /// Dot products lose the distance between rows that are far from the centre. This switches a
   /// dense layout to differences, which do not.
   void use_differences();
@@ -74,6 +79,10 @@ class TileEngine {
   size_t rows_per_task(size_t rows, size_t columns) const;
 
  private:
+  template <class T>
+  void pair_frequent(std::span<const PackedRow<T>> rows, const simd::Panels<T>& panels,
+                     const simd::Block<T>& tile) const;
+
   template <class T>
   void fill_tile(std::span<const PackedRow<T>> rows, const TileColumns<T>& columns, size_t first,
                  const simd::Block<T>& tile) const;

@@ -10,6 +10,7 @@ extern const Level baseline_level;
 #ifdef FASTKLR_X86_LEVELS
 extern const Level avx2_level;
 extern const Level avx512_level;
+extern const ByteRoutines vnni_routines;
 #endif
 
 std::vector<const Level*> supported_levels() {
@@ -42,6 +43,14 @@ const Level& choose_level() {
 const Level& active_level() {
   static const Level& level = choose_level();
   return level;
+}
+
+const ByteRoutines* byte_routines() {
+#ifdef FASTKLR_X86_LEVELS
+  if (&active_level() == &avx512_level && xsimd::available_architectures().avx512vnni_bw != 0)
+    return &vnni_routines;
+#endif
+  return nullptr;
 }
 
 }  // namespace fastklr::simd

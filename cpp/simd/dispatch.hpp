@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/basics.hpp"
-#include "simd/routines.hpp"
+#include "simd/byte_routines.hpp"
 
 namespace fastklr::simd {
 
@@ -14,6 +14,9 @@ std::vector<const Level*> supported_levels();
 
 /// The best supported level, or the one that FASTKLR_SIMD names.
 const Level& active_level();
+
+/// Null unless the active level is AVX-512 and the CPU has VNNI.
+const ByteRoutines* byte_routines();
 
 template <class T>
 const Routines<T>& routines() {
