@@ -3,10 +3,41 @@
 #include <algorithm>
 
 namespace fastklr {
+namespace {
+
+constexpr size_t kFewRows = 64;
+constexpr size_t kColumnsAtOnce = 8192;
+
+/// By symmetry the few rows serve as the tiles' columns. The long list is then streamed and shared
+/// among the threads, where it would otherwise be packed into panels for a single task.
+template <class T>
+Vector multiply_few_rows(const KernelOperator& kernel, Indices rows, Indices columns,
+                         Values vectors, size_t count, ThreadPool& pool) {
+  Vector out(count * rows.size());
+  const size_t stride = simd::padded(rows.size());
+  std::vector<const T*> lines(std::min(kColumnsAtOnce, columns.size()));
+  Buffer<T> block(lines.size() * stride);
+  for (size_t j = 0; j < lines.size(); ++j) lines[j] = &block[j * stride];
+  for (size_t first = 0; first < columns.size(); first += lines.size()) {
+    const size_t size = std::min(lines.size(), columns.size() - first);
+    fill_block(kernel, columns.subspan(first, size), rows, block.data(), stride, pool);
+    for (size_t c = 0; c < count; ++c) {
+      const Values part = vectors.subspan(c * columns.size() + first, size);
+      const std::vector<T> weights(part.begin(), part.end());
+      simd::routines<T>().add_weighted_rows(lines.data(), weights.data(), size, 0, rows.size(),
+                                            &out[c * rows.size()]);
+    }
+  }
+  return out;
+}
+
+}  // namespace
 
 template <class T>
 Vector multiply(const KernelOperator& kernel, Indices rows, Indices columns, Values vectors,
                 size_t count, ThreadPool& pool) {
+  if (!rows.empty() && rows.size() <= kFewRows && columns.size() > 8 * kFewRows)
+    return multiply_few_rows<T>(kernel, rows, columns, vectors, count, pool);
   Vector out(count * rows.size());
   const TileVectors<T> factors(vectors, count);
   const auto consume = [&](const Tile<T>& tile) {

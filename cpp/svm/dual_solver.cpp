@@ -18,7 +18,7 @@ namespace {
 constexpr double kLargestFloat32Noise = 0.02;  // in the gradient, as a share of its unit
 
 // Sizes of working sets.
-constexpr size_t kWholeProblem = 256;  // up to this, all active variables make one set
+constexpr size_t kWholeProblem = 448;  // up to this, all active variables make one set
 constexpr size_t kFewestNewcomers = 96;
 constexpr size_t kMostNewcomers = 256;
 constexpr size_t kRecentFree = 256;
@@ -228,15 +228,15 @@ class DualSolver {
     const bool pivoting = method == Method::pivoting;
     const size_t active = active_.variables().size();
     const size_t free = active_.free_count();
-    if (active <= kWholeProblem) return selector_.select(4 * active + 4, active, false);
+    if (active <= kWholeProblem) return selector_.select_all();
     if (method == Method::interior_point) {
       const size_t size = interior_size();
-      return selector_.select(size == active ? 4 * active : size - free + 4, free, true);
+      return size == active ? selector_.select_all() : selector_.select(size - free + 4, free, true);
     }
     const size_t newcomers = std::clamp(active / 16, kFewestNewcomers, kMostNewcomers);
     // Free variables that are split over rounds converge slowly. Once they are a good part of
-    // what is active, a round with all of them costs little more.
-    if (pivoting || (active <= 4 * free && free <= kMostFree)) {
+    // what is active, and it is about known which they are, a round with all costs little more.
+    if (pivoting || (active <= 4 * free && free <= kMostFree && !bounds_are_busy_)) {
       const size_t wanted =
           std::max(pivoting ? 2 * kMostNewcomers : newcomers, std::min(free, kMostFree) / 4);
       return selector_.select(wanted, kMostFree, true);
@@ -268,6 +268,7 @@ class DualSolver {
     report.nanoseconds += cache_.product_cost(active_.variables().size(), moved);
     stall_.record(report);
     failed_interior_rounds_ += method == Method::interior_point && report.exhausted ? 1 : 0;
+    bounds_are_busy_ = 3 * report.bound_changes > moved;
     const bool few_moved = 2 * moved < variables.size();
     spreading_ = std::clamp(spreading_ * (few_moved ? 2 : 0.7), 1.0, 64.0);
     if (report.exhausted && !rank_ && active_.free_count() > kRecentFree / 2)
@@ -330,6 +331,7 @@ class DualSolver {
   double first_violation_ = 0;
   Vector violations_;
   double spreading_ = 1;  // the largest stride of the selection; it grows while few variables move
+  bool bounds_are_busy_ = false;  // many of the last round's moves were to or from a bound
   size_t failed_interior_rounds_ = 0;  // that left work for SMO
   size_t steps_ = 0;
   size_t subsample_layers_ = 0;

@@ -83,9 +83,35 @@ Extremes WorkingSetSelector::select(size_t newcomers, size_t kept, bool all_free
   const size_t groups = active_.problem().groups();
   for (size_t group = 0; group < groups; ++group)
     add_violators(active_.variables(group), newcomers / groups / 2);
-  sorted_ = members_;
-  std::ranges::sort(sorted_);
+  sort_members();
   return active_.extremes(sorted_);
+}
+
+Extremes WorkingSetSelector::select_all() {
+  stride_ = 1;
+  for (const Index variable : members_) is_member_[variable] = 0;
+  members_.clear();
+  for (const Index variable : active_.variables()) {
+    if (active_.freedom(variable) != 0) add(variable);
+  }
+  sorted_ = members_;
+  return active_.extremes(sorted_);
+}
+
+void WorkingSetSelector::sort_members() {
+  if (active_.variables().size() > 32 * members_.size()) {
+    sorted_ = members_;
+    std::ranges::sort(sorted_);
+    return;
+  }
+  // The active variables are in order, and a pass without branches is quicker than a sort.
+  sorted_.resize(members_.size() + 1);
+  size_t count = 0;
+  for (const Index variable : active_.variables()) {
+    sorted_[count] = variable;
+    count += is_member_[variable];
+  }
+  sorted_.resize(count);
 }
 
 }  // namespace fastklr

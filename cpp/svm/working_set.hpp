@@ -17,6 +17,9 @@ class WorkingSetSelector {
   /// variables, others each time, and returns the extremes of those.
   Extremes select(size_t newcomers, size_t kept, bool all_free, size_t stride = 1);
 
+  /// Takes every active variable that can move.
+  Extremes select_all();
+
   bool saw_all() const { return stride_ == 1; }
 
   /// In increasing order.
@@ -24,6 +27,7 @@ class WorkingSetSelector {
 
  private:
   void add(Index variable);
+  void sort_members();
   void add_violators(Indices variables, size_t each_way);
 
   const ActiveSet& active_;
