@@ -19,9 +19,13 @@ def seconds(action: Callable[[], object]) -> float:
 def repeated(
     trial: Callable[[], float], limit: int, budget: float, earlier: Sequence[float] = ()
 ) -> list[float]:
-    """Collect the times that ``trial`` returns: ``limit`` at most, until they sum to ``budget``."""
+    """Collect the times that ``trial`` returns: ``limit`` at most, until they sum to ``budget``.
+
+    A first trial also pays for memory that was never touched, which would count against the slow
+    contenders alone. So there is a second, unless the first takes many times the budget.
+    """
     times = list(earlier) or [trial()]
-    while len(times) < limit and sum(times) < budget:
+    while len(times) < limit and sum(times) < budget * (8 if len(times) == 1 else 1):
         times.append(trial())
     return times
 
