@@ -29,8 +29,7 @@ PivotedCholesky<T>::PivotedCholesky(const KernelOperator& kernel, std::vector<In
       max_rank_(std::min(max_rank, points_.size())),
       smallest_pivot_(smallest_pivot),
       seed_(seed),
-      factor_(points_.size(), std::min(max_rank_, expected_rank) + simd::kPadding),
-      fresh_(points_.size(), std::min(max_rank_, kFactorBlock)) {
+      factor_(points_.size(), std::min(max_rank_, expected_rank) + simd::kPadding) {
   for (const Index point : points_) residuals_.push_back(kernel.diagonal(point));
 }
 
@@ -100,17 +99,26 @@ double PivotedCholesky<T>::append_columns(Indices pivots, const DenseMatrix<doub
     });
     factor_ = std::move(wider);
   }
-  fill_block(*kernel_, points_, gather(points_, pivots), fresh_[0], fresh_.stride(), pool);
   const DenseMatrix<T> known = rows_of_factor(pivots);
-  multiply_transposed(factor_.view(0, 0, size, first), known.view(0, 0, count, first), T{-1},
-                      fresh_[0], fresh_.stride(), true, pool);
+  const TransposedFactor<T> explained_part(known.view(0, 0, count, first), T{-1});
   DenseMatrix<T> rounded(count, count);
   for (size_t i = 0; i < count; ++i) std::copy_n(inverse[i], count, rounded[i]);
-  multiply_transposed(fresh_.view(0, 0, size, count), rounded.view(0, 0, count, count), T{1},
-                      factor_[0] + first, factor_.stride(), false, pool);
+  const TransposedFactor<T> whitening(rounded.view(0, 0, count, count), T{1});
 
+  // A task takes its rows through every step, while they are in its cache.
+  const std::vector<Index> columns = gather(points_, pivots);
   Vector gains(size);
-  pool.run_ranges(size, 512, 5 + real(count) / 4, [&](size_t begin, size_t end) {
+  const double row_cost =
+      explained_part.row_cost() + whitening.row_cost() + real(count) * kernel_->entry_cost();
+  pool.run_ranges(size, size < 3000 ? 192 : 768, row_cost, [&](size_t begin, size_t end) {
+    const size_t height = end - begin;
+    DenseMatrix<T> fresh(height, count);
+    ThreadPool one_thread(1, pool.monitor());
+    fill_block(*kernel_, Indices(points_).subspan(begin, height), columns, fresh[0], fresh.stride(),
+               one_thread);
+    explained_part.multiply(factor_.view(begin, 0, height, first), fresh[0], fresh.stride(), true);
+    whitening.multiply(fresh.view(0, 0, height, count), factor_[begin] + first, factor_.stride(),
+                       false);
     for (size_t i = begin; i < end; ++i) {
       T* row = factor_[i] + first;
       std::fill(row + count, row + simd::padded(count), T{0});

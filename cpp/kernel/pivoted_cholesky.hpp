@@ -48,7 +48,6 @@ class PivotedCholesky {
   Vector residuals_;
   std::vector<Index> pivots_;
   DenseMatrix<T> factor_;
-  DenseMatrix<T> fresh_;
 };
 
 /// Up to `count` different positions, drawn systematically: position i is chosen with

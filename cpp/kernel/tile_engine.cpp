@@ -101,20 +101,20 @@ void TileEngine::sweep(std::span<const PackedRow<T>> rows, size_t first_row,
 
 template <class T>
 void TileEngine::pair_frequent(std::span<const PackedRow<T>> rows, const simd::Panels<T>& panels,
-                               const simd::Block<T>& tile) const {
+                               const simd::Block<T>& tile, simd::Norms<T> norms) const {
   if (packing_.layout.sparse) {
     simd::SparseRow<T> lists[kTallTile];
     for (size_t i = 0; i < rows.size(); ++i) {
       lists[i] = {rows[i].values, rows[i].slots(), rows[i].frequent};
     }
-    simd::routines<T>().pair_sparse(pairing_, lists, rows.size(), panels, tile.values, tile.stride);
+    simd::routines<T>().pair_sparse(pairing_, lists, rows.size(), panels, tile.values, tile.stride, norms);
     return;
   }
   const T* values[kTallTile];
   for (size_t i = 0; i < rows.size(); ++i) values[i] = rows[i].values;
   const simd::DenseRows<T> dense{values, rows.size(), 1};
   if (!packing_.grid) {
-    simd::routines<T>().pair_dense(pairing_, dense, panels, tile.values, tile.stride, false);
+    simd::routines<T>().pair_dense(pairing_, dense, panels, tile.values, tile.stride, norms);
   } else if constexpr (std::is_same_v<T, float>) {
     const auto factor = static_cast<float>(square(packing_.scale * packing_.grid->step));
     simd::byte_routines()->pair(pairing_, dense, panels, factor, tile.values, tile.stride);
@@ -125,7 +125,12 @@ template <class T>
 void TileEngine::fill_tile(std::span<const PackedRow<T>> rows, const TileColumns<T>& columns,
                            size_t first, const simd::Block<T>& tile) const {
   const simd::Routines<T>& routines = simd::routines<T>();
-  pair_frequent(rows, columns.panels.panels(first), tile);
+  T row_norms[kTallTile];
+  for (size_t i = 0; i < rows.size(); ++i) row_norms[i] = cancelling_norm(rows[i]);
+  const simd::Norms<T> norms{row_norms, &columns.norms[first]};
+  const bool fused = function_.is_radial() && !packing_.layout.has_rare && !packing_.grid;
+  pair_frequent(rows, columns.panels.panels(first), tile, fused ? norms : simd::Norms<T>{});
+  if (fused) return;
   if (packing_.layout.has_rare) {
     const InvertedIndex<T>& index = columns.panels.index(first);
     for (size_t i = 0; i < rows.size(); ++i) {
@@ -134,9 +139,7 @@ void TileEngine::fill_tile(std::span<const PackedRow<T>> rows, const TileColumns
   }
 
   if (function_.is_radial()) {
-    T norms[kTallTile];
-    for (size_t i = 0; i < rows.size(); ++i) norms[i] = cancelling_norm(rows[i]);
-    routines.exponential(tile, norms, &columns.norms[first]);
+    routines.exponential(tile, norms);
   } else if (function_.type == KernelType::polynomial) {
     routines.polynomial(tile, static_cast<T>(function_.coef0), function_.degree);
   } else if (function_.type == KernelType::sigmoid) {

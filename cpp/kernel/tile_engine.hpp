@@ -81,7 +81,7 @@ class TileEngine {
  private:
   template <class T>
   void pair_frequent(std::span<const PackedRow<T>> rows, const simd::Panels<T>& panels,
-                     const simd::Block<T>& tile) const;
+                     const simd::Block<T>& tile, simd::Norms<T> norms) const;
 
   template <class T>
   void fill_tile(std::span<const PackedRow<T>> rows, const TileColumns<T>& columns, size_t first,

@@ -74,10 +74,12 @@ DenseMatrix<double> Cholesky::blank(size_t size) {
 Cholesky::Cholesky(const DenseMatrix<double>& matrix, double inflation, ThreadPool& pool)
     : factor_(matrix.rows(), matrix.rows()) {
   while (true) {
-    for (size_t i = 0; i < matrix.rows(); ++i) {
-      std::copy_n(matrix[i], round_up(i + 1, kFactorBlock), factor_[i]);
-      factor_[i][i] = matrix[i][i] * (1 + inflation) + 1e-300;
-    }
+    pool.run_ranges(matrix.rows(), kFactorBlock, real(matrix.rows()), [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        std::copy_n(matrix[i], end, factor_[i]);
+        factor_[i][i] = matrix[i][i] * (1 + inflation) + 1e-300;
+      }
+    });
     if (factor(pool)) return;
     inflation = std::max(inflation * 100, 1e-14);
     if (inflation > 1e6) throw_badly_scaled();
@@ -86,15 +88,19 @@ Cholesky::Cholesky(const DenseMatrix<double>& matrix, double inflation, ThreadPo
 
 bool Cholesky::factor(ThreadPool& pool) {
   constexpr size_t kSide = kFactorBlock;
+  constexpr size_t kRows = 48;
   const size_t size = factor_.rows();
   inverses_.clear();
   transposed_inverses_.clear();
   DenseMatrix<double> column(size, kSide);
   for (size_t first = 0; first < size; first += kSide) {
     const size_t height = size - first;
-    for (size_t i = 0; i < height; ++i) std::copy_n(factor_[first + i] + first, kSide, column[i]);
-    multiply_transposed(factor_.view(first, 0, height, first), factor_.view(first, 0, kSide, first),
-                        -1.0, column[0], column.stride(), true, pool);
+    const TransposedFactor<double> known(factor_.view(first, 0, kSide, first), -1.0);
+    pool.run_ranges(height, kRows, known.row_cost() + 50, [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) std::copy_n(factor_[first + i] + first, kSide, column[i]);
+      known.multiply(factor_.view(first + begin, 0, end - begin, first), column[begin],
+                     column.stride(), true);
+    });
     std::optional<DenseMatrix<double>> upper = inverse_upper_factor(column);
     if (!upper) return false;
     const DenseMatrix<double>& transposed = transposed_inverses_.emplace_back(std::move(*upper));
@@ -102,21 +108,26 @@ bool Cholesky::factor(ThreadPool& pool) {
     for (size_t i = 0; i < kSide; ++i) {
       for (size_t j = 0; j < kSide; ++j) inverse[i][j] = transposed[j][i];
     }
-    multiply_transposed(column.view(0, 0, height, kSide), inverse.view(0, 0, kSide, kSide), 1.0,
-                        factor_[first] + first, factor_.stride(), false, pool);
-
-    std::vector<const double*> below;
-    double* right[kSide];
-    for (size_t i = first + kSide; i < size; ++i) below.push_back(factor_[i] + first);
-    for (size_t j = 0; j < kSide; ++j) right[j] = factor_[first + j];
-    simd::routines<double>().transpose(below.data(), below.size(), kSide, right, first + kSide);
+    const TransposedFactor<double> whitening(inverse.view(0, 0, kSide, kSide), 1.0);
+    pool.run_ranges(height, kSide, 2 * whitening.row_cost(), [&](size_t begin, size_t /*end*/) {
+      whitening.multiply(column.view(begin, 0, kSide, kSide), factor_[first + begin] + first,
+                         factor_.stride(), false);
+      if (begin == 0) return;
+      const double* below[kSide];
+      double* right[kSide];
+      for (size_t i = 0; i < kSide; ++i) {
+        below[i] = factor_[first + begin + i] + first;
+        right[i] = factor_[first + i];
+      }
+      simd::routines<double>().transpose(below, kSide, kSide, right, first + begin);
+    });
   }
   return true;
 }
 
 void Cholesky::solve(std::span<double> vectors, size_t count, ThreadPool& pool) const {
   const size_t size = vectors.size() / count;
-  pool.run_ranges(count, 5, 0.1 * real(size * size), [&](size_t begin, size_t end) {
+  pool.run_ranges(count, count > 16 ? 16 : 8, 0.1 * real(size * size), [&](size_t begin, size_t end) {
     solve_group(vectors.subspan(begin * size, (end - begin) * size), end - begin);
   });
 }

@@ -41,6 +41,24 @@ class DenseMatrix {
   Buffer<T> values_;
 };
 
+/// factor · Bᵀ, packed for the products of many rows with it.
+template <class T>
+class TransposedFactor {
+ public:
+  TransposedFactor(const simd::Block<const T>& b, T factor);
+
+  /// Nanoseconds for each row of A.
+  double row_cost() const;
+
+  /// `multiply_transposed` on the calling thread.
+  void multiply(const simd::Block<const T>& a, T* out, size_t out_stride, bool accumulate) const;
+
+ private:
+  size_t rows_;
+  size_t depth_;
+  Buffer<T> panels_;
+};
+
 /// out = [out +] factor · A · Bᵀ. Rows of `out` are written up to their padding.
 template <class T>
 void multiply_transposed(const simd::Block<const T>& a, const simd::Block<const T>& b, T factor,

@@ -33,20 +33,38 @@ struct Exp2<double> {
       0.24022650695910133,    0.6931471805599453};
 };
 
-/// 2^x = 2^n · 2^r for x up to about 0. Adding `kRounder` rounds x to the integer n and leaves
-/// its biased value in the low bits, ready to be shifted into the exponent field.
+template <class T>
+XSIMD_INLINE Vec<T> exp2_slope(const Vec<T>& r) {
+  Vec<T> fit(Exp2<T>::kFit[0]);
+  FASTKLR_UNROLL for (size_t k = 1; k < sizeof(Exp2<T>::kFit) / sizeof(T); ++k) {
+    fit = xsimd::fma(fit, r, Vec<T>(Exp2<T>::kFit[k]));
+  }
+  return fit;
+}
+
+/// 2^x = 2^n · 2^r for x up to about 0, where n is the nearest integer.
 template <class T>
 XSIMD_INLINE Vec<T> exp2(const Vec<T>& x) {
   using Constants = Exp2<T>;
+#if XSIMD_WITH_AVX512F
+  const Vec<T> n = xsimd::nearbyint(x);
+  const Vec<T> r = x - n;
+  const Vec<T> fraction = xsimd::fma(exp2_slope(r), r, Vec<T>(T(1)));
+  const Vec<T> floor(Constants::kFloor);
+  if constexpr (std::is_same_v<T, float>) {
+    return _mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x, floor, _CMP_NLT_UQ), fraction, n);
+  } else {
+    return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(x, floor, _CMP_NLT_UQ), fraction, n);
+  }
+#else
+  // Adding `kRounder` leaves n, biased, in the low bits, ready to be shifted into the exponent.
   const Vec<T> rounded = x + Constants::kRounder;
   const Vec<T> r = x - (rounded - Constants::kRounder);
-  Vec<T> fit(Constants::kFit[0]);
-  FASTKLR_UNROLL for (size_t k = 1; k < sizeof(Constants::kFit) / sizeof(T); ++k) {
-    fit = xsimd::fma(fit, r, Vec<T>(Constants::kFit[k]));
-  }
   const auto bits = xsimd::bitwise_cast<typename Constants::Bits>(rounded);
   const Vec<T> power = xsimd::bitwise_cast<T>(bits << Constants::kMantissaBits);
-  return xsimd::select(x < Constants::kFloor, Vec<T>(T(0)), xsimd::fma(fit * r, power, power));
+  return xsimd::select(x < Constants::kFloor, Vec<T>(T(0)),
+                       xsimd::fma(exp2_slope(r) * r, power, power));
+#endif
 }
 
 template <class T, class Function>
@@ -58,11 +76,15 @@ XSIMD_INLINE void transform_row(const Block<T>& tile, size_t i, const Function& 
 }
 
 template <class T>
-void exponential(const Block<T>& tile, const T* row_norms, const T* column_norms) {
+XSIMD_INLINE Vec<T> radial_value(const Vec<T>& closeness, Norms<T> norms, size_t i, size_t j) {
+  return exp2(closeness - (norms.rows[i] + load(norms.columns + j)));
+}
+
+template <class T>
+void exponential(const Block<T>& tile, Norms<T> norms) {
   for (size_t i = 0; i < tile.rows; ++i) {
-    const Vec<T> row_norm(row_norms[i]);
-    transform_row(tile, i, [&](const Vec<T>& closeness, size_t j) {
-      return exp2(closeness - (row_norm + load(column_norms + j)));
+    transform_row(tile, i, [=](const Vec<T>& closeness, size_t j) {
+      return radial_value(closeness, norms, i, j);
     });
   }
 }

@@ -10,6 +10,7 @@ namespace FASTKLR_LEVEL {
 
 template <class T>
 constexpr Routines<T> kRoutines{
+    .multiply = multiply<T>,
     .pair_dense = pair_dense<T>,
     .pair_sparse = pair_sparse<T>,
     .exponential = exponential<T>,

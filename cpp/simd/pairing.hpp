@@ -4,7 +4,7 @@
 // and every pairing is symmetric. So K(i, j) has the same bits wherever and however it is computed.
 #pragma once
 
-#include "simd/vector.hpp"
+#include "simd/kernel_functions.hpp"
 
 namespace fastklr::simd::FASTKLR_LEVEL {
 
@@ -20,9 +20,9 @@ XSIMD_INLINE V add_pair(const V& a, const V& b, const V& total) {
   }
 }
 
-template <Pairing kPairing, size_t kRows, size_t kVectors, class T>
+template <Pairing kPairing, bool kRadial, size_t kRows, size_t kVectors, class T>
 void dense_tile(const T* const* rows, size_t step, size_t first, const T* panel, size_t stride,
-                size_t depth, T* out, size_t out_stride, bool accumulate) {
+                size_t depth, T* out, size_t out_stride, bool accumulate, Norms<T> norms) {
   Vec<T> totals[kRows][kVectors];
   const T* sources[kRows];
   FASTKLR_UNROLL for (size_t r = 0; r < kRows; ++r) {
@@ -45,6 +45,7 @@ void dense_tile(const T* const* rows, size_t step, size_t first, const T* panel,
       Vec<T> total = totals[r][v];
       if constexpr (kPairing == Pairing::squared_difference) total *= T(-0.5);
       if (accumulate) total += load(target);
+      if constexpr (kRadial) total = radial_value(total, norms, r, v * kLanes<T>);
       total.store_unaligned(target);
     }
   }
@@ -52,7 +53,7 @@ void dense_tile(const T* const* rows, size_t step, size_t first, const T* panel,
 
 template <Pairing kPairing, class T>
 void pair_dense_as(const DenseRows<T>& rows, const Panels<T>& panels, T* out, size_t out_stride,
-                   bool accumulate) {
+                   bool accumulate, Norms<T> norms) {
   // A slice of a panel stays in L2 while the rows pass; short chains also round less.
   constexpr size_t kMaxDepth = 2048 / sizeof(T);
   constexpr size_t kWidest = kManyRegisters ? 4 : 2;
@@ -66,10 +67,19 @@ void pair_dense_as(const DenseRows<T>& rows, const Panels<T>& panels, T* out, si
       const size_t vectors = (smaller(kPanel, panels.columns - column) + kLanes<T> - 1) / kLanes<T>;
       in_pieces<6, 2, 1>(rows.count, [&](size_t row, auto height) {
         in_pieces<kWidest, kWidest - 1, 2, 1>(vectors, [&](size_t vector, auto width) {
-          dense_tile<kPairing, decltype(height)::value, decltype(width)::value>(
-              rows.rows + row, rows.step, first, panel + vector * kLanes<T>, panels.depth_stride,
-              depth, out + row * out_stride + column + vector * kLanes<T>, out_stride,
-              accumulate || slice > 0);
+          constexpr size_t kRows = decltype(height)::value;
+          constexpr size_t kVectors = decltype(width)::value;
+          const size_t left = column + vector * kLanes<T>;
+          const auto tile = [&](auto radial, bool adds, Norms<T> own_norms) {
+            dense_tile<kPairing, decltype(radial)::value, kRows, kVectors>(
+                rows.rows + row, rows.step, first, panel + vector * kLanes<T>, panels.depth_stride,
+                depth, out + row * out_stride + left, out_stride, adds, own_norms);
+          };
+          if (norms.rows != nullptr && slice + 1 == slices) {
+            tile(std::true_type(), slice > 0, {norms.rows + row, norms.columns + left});
+          } else {
+            tile(std::false_type(), accumulate || slice > 0, {});
+          }
         });
       });
     }
@@ -78,20 +88,26 @@ void pair_dense_as(const DenseRows<T>& rows, const Panels<T>& panels, T* out, si
 
 template <class T>
 void pair_dense(Pairing pairing, const DenseRows<T>& rows, const Panels<T>& panels, T* out,
-                size_t out_stride, bool accumulate) {
+                size_t out_stride, Norms<T> norms) {
   if (pairing == Pairing::product) {
-    pair_dense_as<Pairing::product>(rows, panels, out, out_stride, accumulate);
+    pair_dense_as<Pairing::product>(rows, panels, out, out_stride, false, norms);
   } else if (pairing == Pairing::squared_difference) {
-    pair_dense_as<Pairing::squared_difference>(rows, panels, out, out_stride, accumulate);
+    pair_dense_as<Pairing::squared_difference>(rows, panels, out, out_stride, false, norms);
   } else {
-    pair_dense_as<Pairing::absolute_difference>(rows, panels, out, out_stride, accumulate);
+    pair_dense_as<Pairing::absolute_difference>(rows, panels, out, out_stride, false, norms);
   }
+}
+
+template <class T>
+void multiply(const DenseRows<T>& rows, const Panels<T>& panels, T* out, size_t out_stride,
+              bool accumulate) {
+  pair_dense_as<Pairing::product>(rows, panels, out, out_stride, accumulate, Norms<T>{});
 }
 
 /// One sparse row against a strip of columns: a vector load per non-zero, and no gather.
 template <bool kProduct, size_t kVectors, class T>
 XSIMD_INLINE void sparse_strip(const SparseRow<T>& row, const T* strip, const Panels<T>& panels,
-                               T* out) {
+                               T* out, Norms<T> norms) {
   Vec<T> totals[kVectors];
   FASTKLR_UNROLL for (size_t v = 0; v < kVectors; ++v) totals[v] = Vec<T>(T(0));
   const size_t panel_stride = panels.panel_stride;
@@ -110,13 +126,14 @@ XSIMD_INLINE void sparse_strip(const SparseRow<T>& row, const T* strip, const Pa
     }
   }
   FASTKLR_UNROLL for (size_t v = 0; v < kVectors; ++v) {
+    if (norms.rows != nullptr) totals[v] = radial_value(totals[v], norms, 0, v * kLanes<T>);
     totals[v].store_unaligned(out + v * kLanes<T>);
   }
 }
 
 template <class T>
 void pair_sparse(Pairing pairing, const SparseRow<T>* rows, size_t count, const Panels<T>& panels,
-                 T* out, size_t out_stride) {
+                 T* out, size_t out_stride, Norms<T> norms) {
   const size_t vectors = (panels.columns + kLanes<T> - 1) / kLanes<T>;
   in_pieces<8, 4, 2, 1>(vectors, [&](size_t vector, auto width) {
     constexpr size_t kVectors = decltype(width)::value;
@@ -124,10 +141,11 @@ void pair_sparse(Pairing pairing, const SparseRow<T>* rows, size_t count, const 
     const T* strip = panels.values + column / kPanel * panels.panel_stride + column % kPanel;
     for (size_t i = 0; i < count; ++i) {
       T* target = out + i * out_stride + column;
+      const Norms<T> own = norms.rows == nullptr ? norms : Norms<T>{norms.rows + i, norms.columns + column};
       if (pairing == Pairing::product) {
-        sparse_strip<true, kVectors>(rows[i], strip, panels, target);
+        sparse_strip<true, kVectors>(rows[i], strip, panels, target, own);
       } else {
-        sparse_strip<false, kVectors>(rows[i], strip, panels, target);
+        sparse_strip<false, kVectors>(rows[i], strip, panels, target, own);
       }
     }
   });

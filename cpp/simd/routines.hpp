@@ -62,6 +62,14 @@ struct Block {
   size_t columns;
 };
 
+/// What turns the pairings of a tile into a radial kernel's values: 2^(pairing - rows[i] -
+/// columns[j]).
+template <class T>
+struct Norms {
+  const T* rows;
+  const T* columns;
+};
+
 /// A working set's quadratic problem: min ½ dᵀKd - gᵀd, Σd = 0, lower ≤ β + d ≤ upper.
 /// The arrays of T are padded; `coefficients` and `gradient` are updated in place.
 template <class T>
@@ -82,16 +90,20 @@ struct SmoProgress {
 
 template <class T>
 struct Routines {
-  /// out(i, j) = [out(i, j) +] Σₖ pairing(rows(i, k), panels(k, j)).
+  /// out = [out +] rows · panels.
+  void (*multiply)(const DenseRows<T>& rows, const Panels<T>& panels, T* out, size_t out_stride,
+                   bool accumulate);
+
+  /// out(i, j) = Σₖ pairing(rows(i, k), panels(k, j)). Unless the norms are null, `exponential` is
+  /// applied too, while the sums are still in registers.
   void (*pair_dense)(Pairing, const DenseRows<T>& rows, const Panels<T>& panels, T* out,
-                     size_t out_stride, bool accumulate);
+                     size_t out_stride, Norms<T> norms);
 
-  /// The same for sparse rows, without accumulation.
+  /// The same for sparse rows.
   void (*pair_sparse)(Pairing, const SparseRow<T>* rows, size_t count, const Panels<T>& panels,
-                      T* out, size_t out_stride);
+                      T* out, size_t out_stride, Norms<T> norms);
 
-  /// tile(i, j) = 2^(tile(i, j) - row_norms[i] - column_norms[j]).
-  void (*exponential)(const Block<T>& tile, const T* row_norms, const T* column_norms);
+  void (*exponential)(const Block<T>& tile, Norms<T> norms);
 
   /// tile = (tile + offset)^degree.
   void (*polynomial)(const Block<T>& tile, T offset, unsigned degree);

@@ -5,6 +5,26 @@
 
 namespace fastklr::simd::FASTKLR_LEVEL {
 
+/// Lane k of the result is the sum of vectors[k], which are overwritten.
+template <class T>
+XSIMD_INLINE Vec<T> sum_each(Vec<T>* vectors) {
+#if XSIMD_WITH_AVX512F
+  // xsimd 14.1 returns these in the wrong order.
+  if constexpr (std::is_same_v<T, float>) {
+    const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+    FASTKLR_UNROLL for (size_t half = 8; half > 0; half /= 2) {
+      FASTKLR_UNROLL for (size_t k = 0; k < half; ++k) {
+        vectors[k] = _mm512_add_ps(_mm512_permutex2var_ps(vectors[k], low, vectors[k + half]),
+                                   _mm512_permutex2var_ps(vectors[k], high, vectors[k + half]));
+      }
+    }
+    return vectors[0];
+  }
+#endif
+  return xsimd::haddp(vectors);
+}
+
 template <size_t kRows, size_t kOutputs, class T>
 XSIMD_INLINE void row_dots_tile(const T* tile, size_t stride, size_t columns, const T* vectors,
                                 size_t vector_stride, double* out, size_t out_stride) {
@@ -24,10 +44,22 @@ XSIMD_INLINE void row_dots_tile(const T* tile, size_t stride, size_t columns, co
       }
     }
   }
-  FASTKLR_UNROLL for (size_t c = 0; c < kOutputs; ++c) {
-    FASTKLR_UNROLL for (size_t r = 0; r < kRows; ++r) {
-      out[c * out_stride + r] += xsimd::reduce_add(totals[r][c]);
+  // Several vectors are reduced at once more cheaply. Which way is taken must not depend on the
+  // number of rows, or a row's sum would depend on its neighbours.
+  alignas(64) T sums[kRows * kOutputs + kLanes<T>];
+  FASTKLR_UNROLL for (size_t first = 0; first < kRows * kOutputs; first += kOutputs > 2 ? kLanes<T> : 1) {
+    if constexpr (kOutputs > 2) {
+      Vec<T> group[kLanes<T>];
+      FASTKLR_UNROLL for (size_t k = first; k < first + kLanes<T>; ++k) {
+        group[k - first] = k < kRows * kOutputs ? totals[k % kRows][k / kRows] : Vec<T>(T(0));
+      }
+      sum_each<T>(group).store_aligned(sums + first);
+    } else {
+      sums[first] = xsimd::reduce_add(totals[first % kRows][first / kRows]);
     }
+  }
+  FASTKLR_UNROLL for (size_t c = 0; c < kOutputs; ++c) {
+    FASTKLR_UNROLL for (size_t r = 0; r < kRows; ++r) out[c * out_stride + r] += sums[c * kRows + r];
   }
 }
 
@@ -35,7 +67,7 @@ template <class T>
 void add_row_dots(const Block<const T>& tile, const Block<const T>& vectors, double* out,
                   size_t out_stride) {
   in_pieces<4, 1>(tile.rows, [&](size_t row, auto height) {
-    in_pieces<kManyRegisters ? 5 : 3, 2, 1>(vectors.rows, [&](size_t output, auto width) {
+    in_pieces<kManyRegisters ? 4 : 3, 3, 2, 1>(vectors.rows, [&](size_t output, auto width) {
       row_dots_tile<decltype(height)::value, decltype(width)::value>(
           tile.values + row * tile.stride, tile.stride, tile.columns,
           vectors.values + output * vectors.stride, vectors.stride, out + output * out_stride + row,
