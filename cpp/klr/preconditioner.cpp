@@ -157,7 +157,7 @@ class Woodbury final : public Preconditioner {
       rank = 0;
       for (const auto& factor : factors) rank = std::max(rank, factor.rank());
       // CG's steps grow as the root of the largest eigenvalue that is left.
-      steps = std::max(std::sqrt(std::ranges::max(gains)), 3 * urgency);
+      steps = std::max(2 * std::sqrt(std::ranges::max(gains)), 3 * urgency);
     } while (std::ranges::max(gains) > smallest_gain && rank < max_rank &&
              costs.build(rank + block) + steps * costs.apply(rank + block) < 2.5 * steps * product);
     return factors;
