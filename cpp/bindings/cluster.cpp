@@ -161,8 +161,8 @@ class RemoteProducts final : public KernelProducts {
   std::shared_ptr<Monitor*> monitor_;
 };
 
-/// The kernel of rows that stay on the workers. It gives small blocks, and samples of itself,
-/// which is all that a restricted fit needs besides its products.
+/// The kernel of rows that stay on the workers. It gives small blocks whose columns are the
+/// landmarks, and samples of itself, which is all that a restricted fit needs besides its products.
 class RemoteKernel final : public KernelOperator {
  public:
   RemoteKernel(py::object rows, size_t size, double largest_entry, double entry_cost,

@@ -18,7 +18,8 @@ Vector sample_values(const Matrix& matrix, Indices rows) {
   const std::vector<Index> sample = spaced_indices(rows.size(), ceil_div(kSampleValues, columns));
   Vector values(sample.size() * columns);
   for (size_t i = 0; i < sample.size(); ++i)
-    matrix.for_each_entry(rows[sample[i]], [&](size_t j, double x) { values[i * columns + j] = x; });
+    matrix.for_each_entry(rows[sample[i]],
+                          [&](size_t j, double x) { values[i * columns + j] = x; });
   return values;
 }
 

@@ -146,7 +146,8 @@ void PackedRows<T>::pack_bytes(const Matrix& matrix, Indices rows, const Packing
       if (!matrix.is_dense()) std::fill_n(values.begin(), matrix.columns(), 0);
       matrix.for_each_entry(rows[i], [line = values.data()](size_t j, double x) { line[j] = x; });
       T* out = plain_.data() + (first + i) * width;
-      const bool fits = simd::byte_routines()->encode(values.data(), values.size(), *packing.grid, out);
+      const bool fits =
+          simd::byte_routines()->encode(values.data(), values.size(), *packing.grid, out);
       rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, fits ? 0 : HUGE_VALF, 0};
     }
   }

@@ -116,7 +116,8 @@ class ColumnSums {
   void add(const Tile<T>& piece, size_t offset) {
     const simd::Block<const T>& block = piece.block;
     for (size_t c = 0; c < lines_.size(); ++c) lines_[c] = vectors_.at(c, offset + piece.first_row);
-    simd::routines<T>().multiply({lines_.data(), lines_.size(), 1},
+    simd::routines<T>().multiply(
+        {lines_.data(), lines_.size(), 1},
         {block.values, simd::kPanel, block.stride, block.rows, block.columns},
         &sums_[piece.first_column], simd::padded(columns_), true);
   }

@@ -56,6 +56,12 @@ ExternalKernel::Function ExternalKernel::reading(const Matrix& matrix) {
   };
 }
 
+ExternalKernel ExternalKernel::of_stored(const DenseMatrix<double>& values, size_t size,
+                                         ThreadPool& pool) {
+  const DenseData<double> data{values[0], static_cast<std::ptrdiff_t>(values.stride()), 1};
+  return {reading(Matrix(data, size, size)), index_range(size), 1, pool};
+}
+
 double ExternalKernel::rounding_scale(size_t i) const {
   return std::sqrt(std::abs(diagonal_[i]) + 1e-2 * largest_entry_);
 }

@@ -5,6 +5,7 @@
 
 #include "data/matrix.hpp"
 #include "kernel/kernel_operator.hpp"
+#include "linalg/dense.hpp"
 
 namespace fastklr {
 
@@ -32,6 +33,9 @@ class ExternalKernel final : public KernelOperator {
 
   /// Reads a dense, symmetric matrix, which must outlive the result.
   static Function reading(const Matrix& matrix);
+
+  /// The leading `size` rows and columns of a symmetric matrix, which must outlive the result.
+  static ExternalKernel of_stored(const DenseMatrix<double>& values, size_t size, ThreadPool& pool);
 
   size_t size() const override { return rows_.size(); }
   double diagonal(size_t i) const override { return diagonal_[i]; }

@@ -76,7 +76,8 @@ FeatureKernel::FeatureKernel(const Matrix& matrix, Indices rows, const KernelFun
       rows_(rows.begin(), rows.end()),
       engine_(matrix, rows, function, false),
       norms_(rows.size()) {
-  if (resident && !keep_bytes(pool)) resident_ = PackedRows<float>(matrix_, rows_, engine_.packing(), pool);
+  if (resident && !keep_bytes(pool))
+    resident_ = PackedRows<float>(matrix_, rows_, engine_.packing(), pool);
   double largest_norm = measure_norms<float>(pool);
   if (!(largest_norm > 1e-15 && largest_norm < 1e15)) largest_norm = measure_norms<double>(pool);
   if (!(largest_norm < 1e300)) throw_too_large();
@@ -161,9 +162,11 @@ std::unique_ptr<KernelOperator> FeatureKernel::restricted(Indices rows, ThreadPo
 }
 
 template <class T>
-FeatureKernel::Selection<T> FeatureKernel::select(const TileEngine& engine, Indices positions, ThreadPool& pool) const {
+FeatureKernel::Selection<T> FeatureKernel::select(const TileEngine& engine, Indices positions,
+                                                  ThreadPool& pool) const {
   if constexpr (std::is_same_v<T, float>) {
-    if (&engine == &float32_engine() && !resident_.rows().empty()) return {{}, gather(resident_.rows(), positions)};
+    if (&engine == &float32_engine() && !resident_.rows().empty())
+      return {{}, gather(resident_.rows(), positions)};
   }
   return {PackedRows<T>(matrix_, gather(rows_, positions), engine.packing(), pool), {}};
 }
@@ -232,7 +235,8 @@ void FeatureKernel::sweep_as(Indices rows, Indices columns, TileConsumer<T> cons
     const double row_cost = 5 + real(count * sizeof(T) / sizeof(float)) * engine.entry_cost();
     pool.run_ranges(rows.size(), engine.rows_per_task(rows.size(), count), row_cost,
                     [&](size_t begin, size_t end) {
-                      const Selection<T> part = select<T>(engine, rows.subspan(begin, end - begin), pool);
+                      const Selection<T> part =
+                          select<T>(engine, rows.subspan(begin, end - begin), pool);
                       engine.sweep(part.rows(), begin, packed, first, consume);
                     });
   }

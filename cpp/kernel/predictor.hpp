@@ -24,8 +24,8 @@ struct Expansion {
 /// Scores new rows. Safe to call from several threads; a row's score does not depend on its batch.
 class Predictor {
  public:
-  /// Uses float32, and bytes, if that pays and the measured error is within `allowed_error`. The vectors
-  /// must outlive the predictor.
+  /// Uses float32, and bytes, if that pays and the measured error is within `allowed_error`. The
+  /// vectors must outlive the predictor.
   Predictor(const Matrix& vectors, const KernelFunction& function, const Expansion& expansion,
             double allowed_error, ThreadPool& pool);
 

@@ -107,7 +107,8 @@ void TileEngine::pair_frequent(std::span<const PackedRow<T>> rows, const simd::P
     for (size_t i = 0; i < rows.size(); ++i) {
       lists[i] = {rows[i].values, rows[i].slots(), rows[i].frequent};
     }
-    simd::routines<T>().pair_sparse(pairing_, lists, rows.size(), panels, tile.values, tile.stride, norms);
+    simd::routines<T>().pair_sparse(pairing_, lists, rows.size(), panels, tile.values, tile.stride,
+                                    norms);
     return;
   }
   const T* values[kTallTile];

@@ -48,8 +48,8 @@ class TileEngine {
   const KernelFunction& function() const { return function_; }
   double entry_cost() const;
 
-  /// An engine for the same float32 tiles from bytes, if those are much cheaper and the rows seem to
-  /// lie on a grid.
+  /// An engine for the same float32 tiles from bytes, if those are much cheaper and the rows seem
+  /// to lie on a grid.
   std::optional<TileEngine> on_bytes(const Matrix& matrix, Indices rows) const;
 
   /// Dot products lose the distance between rows that are far from the centre. This switches a

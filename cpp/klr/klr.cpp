@@ -34,14 +34,15 @@ KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies,
   return {problem.expansion(), summary, pilot.passes + problem.passes()};
 }
 
-KlrModel fit_on_landmarks(const KlrContext& context, LandmarkBasis& basis, Indices points,
+KlrModel fit_on_landmarks(const KlrContext& context, const LandmarkBasis& basis,
+                          std::optional<LandmarkPreconditioner>& preconditioner, Indices points,
                           const LogisticLoss& loss, KlrModel pilot, const NewtonOptions& options) {
   if (loss.rows() > 64 * basis.size() + 16 * kSmallestWithPilot) {
     const Subsample sample = thin_rows(loss, loss.rows() / 8, 1);
-    pilot = fit_on_landmarks(context, basis, gather(points, sample.rows), sample.loss, pilot,
-                             kPilotOptions);
+    pilot = fit_on_landmarks(context, basis, preconditioner, gather(points, sample.rows),
+                             sample.loss, pilot, kPilotOptions);
   }
-  NystromProblem problem(context, basis, points, loss, options.certify);
+  NystromProblem problem(context, basis, preconditioner, points, loss, options.certify);
   const bool small_enough = pilot.expansion.support.size() <= basis.size();
   return solve_from(problem, pilot, small_enough, loss, options, context.pool);
 }
@@ -96,8 +97,9 @@ KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, si
   std::vector<Index> landmarks =
       choose_landmarks(context, pilot, components, std::ranges::max(loss.costs()));
   if (landmarks.empty()) return fit_exact_klr(context, points, loss, {}, options);  // K = 0
-  LandmarkBasis basis(context, std::move(landmarks));
-  return fit_on_landmarks(context, basis, points, loss, {pilot, {}}, options);
+  const LandmarkBasis basis(context, std::move(landmarks));
+  std::optional<LandmarkPreconditioner> preconditioner;
+  return fit_on_landmarks(context, basis, preconditioner, points, loss, {pilot, {}}, options);
 }
 
 }  // namespace fastklr

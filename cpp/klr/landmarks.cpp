@@ -70,36 +70,10 @@ Vector LandmarkBasis::project(Indices rows, Values vectors) const {
                                          vectors.size() / rows.size(), context_.pool);
 }
 
-Vector LandmarkBasis::solve_with(const Cholesky& factor, Values vectors) const {
-  Vector out(vectors.begin(), vectors.end());
-  factor.solve(out, out.size() / size(), context_.pool);
+Vector LandmarkBasis::solve(Values vectors) const {
+  Vector out = copy_of(vectors);
+  gram_factor_.solve(out, out.size() / size(), context_.pool);
   return out;
-}
-
-Vector LandmarkBasis::solve(Values vectors) const { return solve_with(gram_factor_, vectors); }
-
-Vector LandmarkBasis::precondition(Values vectors) const {
-  return solve_with(hessian_factor_ ? *hessian_factor_ : gram_factor_, vectors);
-}
-
-void LandmarkBasis::estimate_hessian(Indices rows, Values weights) {
-  constexpr size_t kRowsAtOnce = 1536;
-  hessian_factor_.reset();
-  DenseMatrix<double> hessian(gram_.rows(), gram_.rows());
-  std::copy_n(gram_[0], gram_.rows() * gram_.stride(), hessian[0]);
-  Vector mean(size());  // which the intercept absorbs
-  if (context_.intercept) add_scaled(1 / sum(weights), project(rows, weights), mean);
-  DenseMatrix<double> block(std::min(kRowsAtOnce, rows.size()), size());
-  for (size_t first = 0; first < rows.size(); first += kRowsAtOnce) {
-    const std::vector<Index> all = index_range(std::min(kRowsAtOnce, rows.size() - first));
-    fill_block(context_.kernel, rows.subspan(first, all.size()), landmarks_, block[0],
-               block.stride(), context_.pool);
-    for (const Index i : all) add_scaled(-1, mean, {block[i], size()});
-    const RowSelection<double> part{block.view(0, 0, all.size(), size()), all};
-    add_weighted_gram(part, part, weights.subspan(first, all.size()), true, hessian[0],
-                      hessian.stride(), context_.pool);
-  }
-  hessian_factor_.emplace(hessian, 0, context_.pool);
 }
 
 }  // namespace fastklr

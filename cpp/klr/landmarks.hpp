@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "klr/klr.hpp"
 #include "linalg/cholesky.hpp"
 
@@ -12,13 +10,14 @@ namespace fastklr {
 std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansion& pilot,
                                     size_t count, double largest_cost);
 
-/// The landmarks, and the m × m matrices of the restricted problem.
+/// The landmarks, and their kernel matrix.
 class LandmarkBasis {
  public:
   LandmarkBasis(const KlrContext& context, std::vector<Index> landmarks);
 
   Indices landmarks() const { return landmarks_; }
   size_t size() const { return landmarks_.size(); }
+  const DenseMatrix<double>& gram() const { return gram_; }
 
   /// K(landmarks, landmarks), and its inverse, times vectors laid one after the other.
   Vector multiply(Values vectors) const;
@@ -27,19 +26,11 @@ class LandmarkBasis {
   /// K(landmarks, rows) times such vectors, in float64.
   Vector project(Indices rows, Values vectors) const;
 
-  /// Makes the preconditioner: the Hessian that these rows and weights give.
-  void estimate_hessian(Indices rows, Values weights);
-  bool has_hessian() const { return hessian_factor_.has_value(); }
-  Vector precondition(Values vectors) const;
-
  private:
-  Vector solve_with(const Cholesky& factor, Values vectors) const;
-
   const KlrContext& context_;
   std::vector<Index> landmarks_;
   DenseMatrix<double> gram_;
   Cholesky gram_factor_;
-  std::optional<Cholesky> hessian_factor_;
 };
 
 }  // namespace fastklr

@@ -17,12 +17,14 @@ constexpr double kFinestForcing = 1e-3;  // a sampled Hessian is no more accurat
 
 }  // namespace
 
-NystromProblem::NystromProblem(const KlrContext& context, LandmarkBasis& basis, Indices points,
-                               const LogisticLoss& loss, bool certify)
+NystromProblem::NystromProblem(const KlrContext& context, const LandmarkBasis& basis,
+                               std::optional<LandmarkPreconditioner>& preconditioner,
+                               Indices points, const LogisticLoss& loss, bool certify)
     : NewtonProblem(loss.outputs() * basis.size(),
                     context.intercept ? loss.base_rates() : Vector(loss.outputs()), loss.rows()),
       context_(context),
       basis_(basis),
+      preconditioner_(preconditioner),
       points_(points),
       loss_(loss),
       certify_(certify) {
@@ -60,7 +62,7 @@ void NystromProblem::start_from(const KlrExpansion& start) {
   const NewtonDirection direction = describe_step();
   advance(direction, search_line(*this, loss_, loss_.evaluate(scores_, context_.pool), direction,
                                  context_.pool));
-  sample_growth_ = 1;
+  sample_growth_ = last_step_ = 1;
 }
 
 double NystromProblem::penalty() const {
@@ -71,7 +73,8 @@ double NystromProblem::duality_gap(const LossState& state) {
   rows_swept_ += real(loss_.rows());
   gradient_ = features().multiply_transposed(state.gradient, loss_.outputs(), context_.pool);
   add_scaled(1, basis_.multiply(coefficients_), gradient_);
-  gap_ = std::max(dot(gradient_, basis_.solve(gradient_)) / 2, 0.0);
+  solved_gradient_ = basis_.solve(gradient_);
+  gap_ = std::max(dot(gradient_, solved_gradient_) / 2, 0.0);
   return gap_;
 }
 
@@ -93,24 +96,24 @@ Vector NystromProblem::sample_weights(const LossState& state, const WeightedRows
   return weights;
 }
 
-/// A new preconditioner is made once CG has spent as much as it costs. All outputs share it.
-void NystromProblem::update_preconditioner(Values traces) {
-  const size_t count = 2 * basis_.size() + 256;
-  const double size = real(basis_.size());
-  const double price = real(count) * size * (0.016 * size + 4 * context_.kernel.entry_cost());
-  if (basis_.has_hessian() && cg_cost_ < 1.5 * price) return;
-  cg_cost_ = 0;
-  WeightedRows sample = draw_rows(traces, count);
-  for (size_t i = 0; i < sample.rows.size(); ++i)
-    sample.factors[i] *= traces[sample.rows[i]] / real(loss_.outputs());
-  if (!sample.rows.empty()) basis_.estimate_hessian(gather(points_, sample.rows), sample.factors);
+/// A new preconditioner is made once CG has spent as much as it costs. It may cost a few products,
+/// and more as CG's work adds up.
+void NystromProblem::update_preconditioner(const LossState& state, Values traces,
+                                           double product_cost) {
+  const CoarseShape shape = plan_coarse_shape(context_.kernel, basis_.size(), loss_.outputs(),
+                                              3 * product_cost + cg_cost_ / 3);
+  if (preconditioner_ && cg_cost_ - cg_cost_at_renewal_ < shape.cost) return;
+  cg_cost_at_renewal_ = cg_cost_;
+  WeightedRows sample = draw_rows(traces, shape.rows);
+  if (sample.rows.empty()) sample = {{0}, {1.0}};  // no row has any curvature
+  preconditioner_.emplace(context_, basis_, shape.size, gather(points_, sample.rows),
+                          sample_weights(state, sample));
 }
 
 NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/, double forcing,
                                           double enough) {
   const size_t outputs = loss_.outputs();
   const Vector traces = loss_.hessian_traces(state);
-  update_preconditioner(traces);
 
   const double wanted = sample_growth_ * (kHessianRowsPerLandmark * real(basis_.size()) + 1e4) *
                         real(std::min<size_t>(outputs, 4));
@@ -133,6 +136,8 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
   const Entries entries = Entries::all(outputs, sample.rows.size());
   const Curvature curvature(entries, sample_weights(state, sample), context_.intercept,
                             context_.pool);
+  product_cost = 2 * real(basis_.size()) * (product_cost + 0.012 * real(entries.size()));
+  update_preconditioner(state, traces, product_cost);
 
   Vector scores;
   const auto multiply_hessian = [&](Values vectors) {
@@ -141,7 +146,11 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
     add_scaled(1, basis_.multiply(vectors), out);
     return out;
   };
-  const auto precondition = [&](Values vectors) { return basis_.precondition(vectors); };
+  Vector solved(gradient_.size());  // K⁻¹ · CG's residual
+  add_scaled(-1, solved_gradient_, solved);
+  const auto precondition = [&](Values residual) {
+    return preconditioner_->apply(residual, solved);
+  };
   Vector right_side(gradient_.size());
   add_scaled(-1, gradient_, right_side);
   ConjugateGradient cg(std::move(right_side));
@@ -152,13 +161,15 @@ NewtonDirection NystromProblem::direction(const LossState& state, double /*gap*/
     if (!length) break;
     ++steps;
     add_scaled(*length, scores, moved);
-    if (dot(cg.residual(), basis_.solve(cg.residual())) / 2 <=
+    solved = basis_.solve(cg.residual());
+    if (dot(cg.residual(), solved) / 2 <=
         std::max(std::max(forcing, kFinestForcing) * gap_, enough))
       break;
   }
   rows_swept_ += 2 * real(steps * sample.rows.size());
-  cg_cost_ += 2 * real(steps * basis_.size()) * (product_cost + 0.012 * real(entries.size()));
+  cg_cost_ += real(steps) * product_cost;
   nearly_done_ = certify_ && (cg.decrease() < 1e-6 * state.value || forcing * gap_ < enough);
+  is_close_ = certify_ && cg.decrease() < 1e-4 * state.value;
   step_ = cg.solution();
   intercept_step_ = curvature.intercepts_of(moved);
   for (double& value : intercept_step_) value = -value;
@@ -176,7 +187,10 @@ NewtonDirection NystromProblem::describe_step() {
 void NystromProblem::advance(const NewtonDirection& direction, double step) {
   NewtonProblem::advance(direction, step);
   if (step < 0.5) sample_growth_ *= 2;
-  if (nearly_done_ && !exact_) {
+  // A short step near the optimum, or two in a row, suggest that float32's noise has taken over.
+  const bool noisy = is_close_ ? step < 0.75 : std::max(step, last_step_) < 0.5;
+  last_step_ = step;
+  if (!exact_ && (nearly_done_ || noisy)) {
     refresh();
   } else {
     settle_intercepts();

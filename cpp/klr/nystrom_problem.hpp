@@ -1,9 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "kernel/rectangle_cache.hpp"
-#include "klr/landmarks.hpp"
+#include "klr/landmark_preconditioner.hpp"
 #include "newton/curvature.hpp"
 
 namespace fastklr {
@@ -15,8 +16,10 @@ namespace fastklr {
 /// steers, and uses float32 tiles on a weighted sample of the rows.
 class NystromProblem final : public NewtonProblem {
  public:
-  /// `points`, a row of the kernel for each row of the loss, must outlive it.
-  NystromProblem(const KlrContext& context, LandmarkBasis& basis, Indices points,
+  /// `points`, a row of the kernel for each row of the loss, must outlive it. So must the
+  /// preconditioner, which may be empty or come from a pilot, and is renewed in place.
+  NystromProblem(const KlrContext& context, const LandmarkBasis& basis,
+                 std::optional<LandmarkPreconditioner>& preconditioner, Indices points,
                  const LogisticLoss& loss, bool certify);
 
   /// Starts from the best multiple of the projection of `start` on the landmarks.
@@ -42,14 +45,15 @@ class NystromProblem final : public NewtonProblem {
 
   WeightedRows draw_rows(Values traces, size_t count);
   Vector sample_weights(const LossState& state, const WeightedRows& sample) const;
-  void update_preconditioner(Values traces);
+  void update_preconditioner(const LossState& state, Values traces, double product_cost);
   std::unique_ptr<RectangleCache> make_tiles(Indices points, bool float64, bool may_store) const;
   RectangleCache& features() const { return exact_ ? *exact_ : *rough_; }
   NewtonDirection describe_step();
   void settle_intercepts();
 
   const KlrContext& context_;
-  LandmarkBasis& basis_;
+  const LandmarkBasis& basis_;
+  std::optional<LandmarkPreconditioner>& preconditioner_;
   Indices points_;
   const LogisticLoss& loss_;
   bool certify_;
@@ -57,9 +61,13 @@ class NystromProblem final : public NewtonProblem {
   std::unique_ptr<RectangleCache> exact_;  // float64; absent until it is needed
 
   Vector gradient_;
+  Vector solved_gradient_;  // K⁻¹ times it
   double gap_ = 0;
+  double last_step_ = 1;
+  bool is_close_ = false;
   bool nearly_done_ = false;
-  double cg_cost_ = 0;  // nanoseconds spent since the preconditioner was made
+  double cg_cost_ = 0;             // nanoseconds so far
+  double cg_cost_at_renewal_ = 0;  // of the preconditioner
   double sample_growth_ = 1;
   size_t draws_ = 0;
   double rows_swept_ = 0;

@@ -194,15 +194,46 @@ class Woodbury final : public Preconditioner {
     return factor.view(0, 0, factor.rows(), offsets_[output + 1] - offsets_[output]);
   }
 
+  /// Writes all links between outputs by one product, for when every entry is active.
+  void write_all_links(DenseMatrix<double>& inner) const {
+    const size_t rows = entries_.row_count;
+    DenseMatrix<T> scaled(std::min(rows, kRowsPerTask), offsets_.back());
+    for (size_t first = 0; first < rows; first += kRowsPerTask) {
+      const std::vector<Index> all = index_range(std::min(kRowsPerTask, rows - first));
+      pool_.run_ranges(all.size(), 64, real(offsets_.back()), [&](size_t begin, size_t end) {
+        for (size_t o = 0; o < factors_.size(); ++o) {
+          for (size_t i = begin; i < end; ++i) {
+            const T* line = factors_[o].factor()[first + i];
+            const auto row = static_cast<Index>(first + i);
+            const auto weight = static_cast<T>(damped_.weights()[o * rows + row] *
+                                               std::sqrt(damped_.inverse_total(row)));
+            std::transform(line, line + offsets_[o + 1] - offsets_[o], scaled[i] + offsets_[o],
+                           [weight](T value) { return weight * value; });
+          }
+        }
+      });
+      const RowSelection<T> part{scaled.view(0, 0, all.size(), offsets_.back()), all};
+      add_weighted_gram(part, part, Vector(all.size(), -1.0), true, inner[0], inner.stride(),
+                        pool_);
+    }
+    for (size_t o = 0; o < factors_.size(); ++o) {
+      for (size_t j = offsets_[o]; j < offsets_[o + 1]; ++j)
+        std::fill(inner[j] + offsets_[o], inner[j] + offsets_[o + 1], 0);
+    }
+  }
+
   DenseMatrix<double> inner_matrix() const {
     DenseMatrix<double> inner = Cholesky::blank(offsets_.back());
     const Vector diagonal = damped_.diagonal();
     const size_t outputs = entries_.outputs();
+    // With narrow factors, picking the rows that link two outputs costs more than using them all.
+    const bool at_once = entries_.is_all() && outputs > 4 && offsets_.back() <= 32 * outputs;
+    if (at_once) write_all_links(inner);
     pool_.run(outputs * outputs, 0.01 * real(entries_.size() * offsets_[1] * offsets_[1]),
               [&](size_t task) {
                 const size_t a = task / outputs;
                 const size_t b = task % outputs;
-                if (b > a) return;
+                if (b > a || (at_once && b < a)) return;
                 auto [in_a, in_b] = intersect(entries_.rows_of(a), entries_.rows_of(b));
                 // Most links, those between two unlikely classes, are too weak to matter even in
                 // sum.

@@ -74,12 +74,13 @@ DenseMatrix<double> Cholesky::blank(size_t size) {
 Cholesky::Cholesky(const DenseMatrix<double>& matrix, double inflation, ThreadPool& pool)
     : factor_(matrix.rows(), matrix.rows()) {
   while (true) {
-    pool.run_ranges(matrix.rows(), kFactorBlock, real(matrix.rows()), [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        std::copy_n(matrix[i], end, factor_[i]);
-        factor_[i][i] = matrix[i][i] * (1 + inflation) + 1e-300;
-      }
-    });
+    pool.run_ranges(matrix.rows(), kFactorBlock, real(matrix.rows()),
+                    [&](size_t begin, size_t end) {
+                      for (size_t i = begin; i < end; ++i) {
+                        std::copy_n(matrix[i], end, factor_[i]);
+                        factor_[i][i] = matrix[i][i] * (1 + inflation) + 1e-300;
+                      }
+                    });
     if (factor(pool)) return;
     inflation = std::max(inflation * 100, 1e-14);
     if (inflation > 1e6) throw_badly_scaled();
@@ -97,7 +98,8 @@ bool Cholesky::factor(ThreadPool& pool) {
     const size_t height = size - first;
     const TransposedFactor<double> known(factor_.view(first, 0, kSide, first), -1.0);
     pool.run_ranges(height, kRows, known.row_cost() + 50, [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) std::copy_n(factor_[first + i] + first, kSide, column[i]);
+      for (size_t i = begin; i < end; ++i)
+        std::copy_n(factor_[first + i] + first, kSide, column[i]);
       known.multiply(factor_.view(first + begin, 0, end - begin, first), column[begin],
                      column.stride(), true);
     });
@@ -127,9 +129,10 @@ bool Cholesky::factor(ThreadPool& pool) {
 
 void Cholesky::solve(std::span<double> vectors, size_t count, ThreadPool& pool) const {
   const size_t size = vectors.size() / count;
-  pool.run_ranges(count, count > 16 ? 16 : 8, 0.1 * real(size * size), [&](size_t begin, size_t end) {
-    solve_group(vectors.subspan(begin * size, (end - begin) * size), end - begin);
-  });
+  pool.run_ranges(count, count > 16 ? 16 : 8, 0.1 * real(size * size),
+                  [&](size_t begin, size_t end) {
+                    solve_group(vectors.subspan(begin * size, (end - begin) * size), end - begin);
+                  });
 }
 
 void Cholesky::solve_group(std::span<double> vectors, size_t count) const {

@@ -51,9 +51,8 @@ void add_gram_piece(const GramOperand<T>& a, size_t top, const GramOperand<T>& b
   const T* lines[kGramHeight];
   for (size_t i = 0; i < height; ++i) lines[i] = a.column(top + i);
   Buffer<T> piece(height * kPanel);
-  simd::routines<T>().multiply({lines, height, kPanel},
-                                 {b.column(left), 0, kPanel, depth, width}, piece.data(), kPanel,
-                                 false);
+  simd::routines<T>().multiply({lines, height, kPanel}, {b.column(left), 0, kPanel, depth, width},
+                               piece.data(), kPanel, false);
   for (size_t i = 0; i < height; ++i) {
     double* target = out + (top + i) * out_stride + left;
     for (size_t j = 0; j < width; ++j) target[j] += piece[i * kPanel + j];
@@ -94,8 +93,8 @@ void TransposedFactor<T>::multiply(const simd::Block<const T>& a, T* out, size_t
     const size_t count = std::min(kRowsPerTask, a.rows - first);
     for (size_t i = 0; i < count; ++i) lines[i] = a.values + (first + i) * a.stride;
     simd::routines<T>().multiply({lines, count, 1},
-                                   {panels_.data(), depth_ * kPanel, kPanel, depth_, rows_},
-                                   out + first * out_stride, out_stride, accumulate);
+                                 {panels_.data(), depth_ * kPanel, kPanel, depth_, rows_},
+                                 out + first * out_stride, out_stride, accumulate);
   }
 }
 

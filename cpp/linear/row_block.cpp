@@ -151,15 +151,15 @@ void RowBlock::multiply(size_t first, size_t count, const double* weights, doubl
     if (stride == 1) {
       routines_.sparse_dots(&sparse_[first], count, weights, scores);
     } else {
-      routines_.pair_sparse(simd::Pairing::product, &sparse_[first], count, panels, scores, stride, {});
+      routines_.pair_sparse(simd::Pairing::product, &sparse_[first], count, panels, scores, stride,
+                            {});
     }
   } else if (stride == 1) {
     std::fill_n(scores, count, 0);
     routines_.add_row_dots(dense_.view(first, 0, count, shape_.features),
                            {weights, 0, 1, shape_.features}, scores, 0);
   } else {
-    routines_.multiply({&lines_[first], count, 1}, panels, scores, stride,
-                         false);
+    routines_.multiply({&lines_[first], count, 1}, panels, scores, stride, false);
   }
   const double* intercepts = weights + shape_.intercepts();
   for (size_t o = 0; o < shape_.outputs; ++o) {
@@ -176,7 +176,7 @@ void RowBlock::add_rows(size_t first, size_t count, const double* factors, doubl
     routines_.add_weighted_rows(&lines_[first], factors, count, 0, shape_.features, sums);
   } else if (first == 0 && count > 1) {
     routines_.multiply({columns_.data(), columns_.size(), dense_.stride()},
-                         {factors, simd::kPanel, stride, count, stride}, sums, stride, true);
+                       {factors, simd::kPanel, stride, count, stride}, sums, stride, true);
   } else {
     for (size_t i = 0; i < count; ++i) {
       for (size_t o = 0; o < shape_.outputs; ++o) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "linalg/dense.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -51,6 +53,34 @@ Curvature::Curvature(const Entries& entries, Vector weights, bool intercept, Thr
   if (intercept) factor_intercepts();
 }
 
+/// Σ wₐ·w_b / Σw over the rows, at a · outputs + b for b < a.
+Vector Curvature::link_totals() const {
+  constexpr size_t kBand = 8;  // outputs in a task
+  const size_t outputs = entries_->outputs();
+  Vector links(outputs * outputs);
+  DenseMatrix<double> weights(outputs, kChunk);
+  DenseMatrix<double> shares(outputs, kChunk);
+  for (size_t chunk = 0; chunk < chunk_count(); ++chunk) {
+    const size_t* starts = &chunk_starts_[chunk * outputs];
+    const size_t width = simd::padded(std::min(kChunk, entries_->row_count - chunk * kChunk));
+    for (size_t o = 0; o < outputs; ++o) {
+      std::fill_n(weights[o], width, 0);
+      std::fill_n(shares[o], width, 0);
+      for (size_t e = starts[o]; e < starts[outputs + o]; ++e) {
+        const Index row = entries_->rows[e];
+        weights[o][row % kChunk] = weights_[e];
+        shares[o][row % kChunk] = weights_[e] * inverse_totals_[row];
+      }
+    }
+    pool_->run_ranges(outputs, kBand, 0.02 * real(outputs * width), [&](size_t begin, size_t end) {
+      simd::routines<double>().add_row_dots(weights.view(0, 0, end - 1, width),
+                                            shares.view(begin, 0, end - begin, width),
+                                            &links[begin * outputs], outputs);
+    });
+  }
+  return links;
+}
+
 // For several outputs 1ᵀW1 is a graph Laplacian. Adding 11ᵀ picks the solution that sums to 0,
 // and a trace of ridge covers classes that no entry links.
 void Curvature::factor_intercepts() {
@@ -61,20 +91,14 @@ void Curvature::factor_intercepts() {
   }
   std::vector<Vector> columns(outputs);
   Vector degrees(outputs);
-  Vector shares(entries_->row_count);
+  const Vector links = link_totals();
   for (size_t a = 0; a < outputs; ++a) {
-    for (size_t e = entries_->starts[a]; e < entries_->starts[a + 1]; ++e) {
-      shares[entries_->rows[e]] = weights_[e] * inverse_totals_[entries_->rows[e]];
-    }
     for (size_t b = 0; b < a; ++b) {
-      const Values weights = entries_->part(Values(weights_), b);
-      const double link = entries_->is_all() ? dot(weights, shares)
-                                             : dot(weights, gather(shares, entries_->rows_of(b)));
+      const double link = links[a * outputs + b];
       columns[a].push_back(-link);
       degrees[a] += link;
       degrees[b] += link;
     }
-    for (const Index row : entries_->rows_of(a)) shares[row] = 0;
   }
   const double shift = sum(degrees) / square(real(outputs)) + 1e-280;
   for (size_t a = 0; a < outputs; ++a) {

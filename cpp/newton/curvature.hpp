@@ -68,6 +68,7 @@ class Curvature {
   Vector totals(Values values) const;
 
  private:
+  Vector link_totals() const;
   void factor_intercepts();
   size_t chunk_count() const { return chunk_starts_.size() / entries_->outputs() - 1; }
 

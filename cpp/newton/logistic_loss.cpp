@@ -36,7 +36,8 @@ double apply_softmax(Chunk& chunk, size_t classes, Indices labels, Values costs)
       chunk.at(c, i) = (chunk.at(c, i) - tops[i]) * std::numbers::log2e;
   }
   const Vector zeros(std::max(classes, kChunk));
-  simd::routines<double>().exponential({&chunk.at(0, 0), kChunk, classes, chunk.size}, {zeros.data(), zeros.data()});
+  simd::routines<double>().exponential({&chunk.at(0, 0), kChunk, classes, chunk.size},
+                                       {zeros.data(), zeros.data()});
 
   double own[kChunk];
   for (size_t i = 0; i < chunk.size; ++i) own[i] = std::exchange(chunk.at(labels[i], i), 0);

@@ -141,7 +141,8 @@ void pair_sparse(Pairing pairing, const SparseRow<T>* rows, size_t count, const 
     const T* strip = panels.values + column / kPanel * panels.panel_stride + column % kPanel;
     for (size_t i = 0; i < count; ++i) {
       T* target = out + i * out_stride + column;
-      const Norms<T> own = norms.rows == nullptr ? norms : Norms<T>{norms.rows + i, norms.columns + column};
+      const Norms<T> own =
+          norms.rows == nullptr ? norms : Norms<T>{norms.rows + i, norms.columns + column};
       if (pairing == Pairing::product) {
         sparse_strip<true, kVectors>(rows[i], strip, panels, target, own);
       } else {

@@ -47,7 +47,8 @@ XSIMD_INLINE void row_dots_tile(const T* tile, size_t stride, size_t columns, co
   // Several vectors are reduced at once more cheaply. Which way is taken must not depend on the
   // number of rows, or a row's sum would depend on its neighbours.
   alignas(64) T sums[kRows * kOutputs + kLanes<T>];
-  FASTKLR_UNROLL for (size_t first = 0; first < kRows * kOutputs; first += kOutputs > 2 ? kLanes<T> : 1) {
+  FASTKLR_UNROLL for (size_t first = 0; first < kRows * kOutputs;
+                      first += kOutputs > 2 ? kLanes<T> : 1) {
     if constexpr (kOutputs > 2) {
       Vec<T> group[kLanes<T>];
       FASTKLR_UNROLL for (size_t k = first; k < first + kLanes<T>; ++k) {
@@ -59,7 +60,8 @@ XSIMD_INLINE void row_dots_tile(const T* tile, size_t stride, size_t columns, co
     }
   }
   FASTKLR_UNROLL for (size_t c = 0; c < kOutputs; ++c) {
-    FASTKLR_UNROLL for (size_t r = 0; r < kRows; ++r) out[c * out_stride + r] += sums[c * kRows + r];
+    FASTKLR_UNROLL for (size_t r = 0; r < kRows; ++r) out[c * out_stride + r] +=
+        sums[c * kRows + r];
   }
 }
 

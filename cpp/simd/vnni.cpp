@@ -9,7 +9,8 @@
 namespace fastklr::simd {
 namespace FASTKLR_LEVEL {
 
-// Unless sums have the instruction's own type, GCC 12 copies them at each step, at 2.5 times the cost.
+// Unless sums have the instruction's own type, GCC 12 copies them at each step, at 2.5 times the
+// cost.
 #ifdef __GNUC__
 using Sums = __v16si;
 #else
@@ -30,7 +31,8 @@ bool encode(const double* values, size_t count, const Grid& grid, float* out) {
   const __m512d tolerance = _mm512_set1_pd(grid.tolerance);
   __mmask8 close = 0xff;
   const auto nearest_codes = [&](size_t first) {
-    const __m512d place = _mm512_mul_pd(_mm512_sub_pd(_mm512_loadu_pd(values + first), origin), scale);
+    const __m512d place =
+        _mm512_mul_pd(_mm512_sub_pd(_mm512_loadu_pd(values + first), origin), scale);
     const __m256i codes = _mm256_and_si256(_mm512_cvtpd_epi32(place), _mm256_set1_epi32(255));
     const __m512d error = _mm512_abs_pd(_mm512_sub_pd(place, _mm512_cvtepi32_pd(codes)));
     close = _mm512_mask_cmp_pd_mask(close, error, tolerance, _CMP_LE_OQ);

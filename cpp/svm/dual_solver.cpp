@@ -231,7 +231,8 @@ class DualSolver {
     if (active <= kWholeProblem) return selector_.select_all();
     if (method == Method::interior_point) {
       const size_t size = interior_size();
-      return size == active ? selector_.select_all() : selector_.select(size - free + 4, free, true);
+      return size == active ? selector_.select_all()
+                            : selector_.select(size - free + 4, free, true);
     }
     const size_t newcomers = std::clamp(active / 16, kFewestNewcomers, kMostNewcomers);
     // Free variables that are split over rounds converge slowly. Once they are a good part of
@@ -331,7 +332,7 @@ class DualSolver {
   double first_violation_ = 0;
   Vector violations_;
   double spreading_ = 1;  // the largest stride of the selection; it grows while few variables move
-  bool bounds_are_busy_ = false;  // many of the last round's moves were to or from a bound
+  bool bounds_are_busy_ = false;       // many of the last round's moves were to or from a bound
   size_t failed_interior_rounds_ = 0;  // that left work for SMO
   size_t steps_ = 0;
   size_t subsample_layers_ = 0;

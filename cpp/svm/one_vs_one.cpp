@@ -217,9 +217,7 @@ SvcModel fit_one_vs_one(const KernelOperator& kernel, const SvcProblem& problem,
     const std::vector<Index> all = index_range(size);
     DenseMatrix<double> values(size, size);
     fill_block(kernel, all, all, values[0], values.stride(), pool);
-    const Matrix matrix(
-        DenseData<double>{values[0], static_cast<std::ptrdiff_t>(values.stride()), 1}, size, size);
-    const ExternalKernel stored(ExternalKernel::reading(matrix), all, 1, pool);
+    const ExternalKernel stored = ExternalKernel::of_stored(values, size, pool);
     return OneVsOne(stored, problem, pool).fit(options, cache_bytes);
   }
   return OneVsOne(kernel, problem, pool).fit(options, cache_bytes);
