@@ -101,6 +101,14 @@ def test_a_column_of_timestamps_does_not_mislead_the_search(search, form, classe
     assert search().fit(stamped, y).score(stamped, y) > search().fit(X, y).score(X, y) - 0.03
 
 
+@pytest.mark.parametrize("search", [LogisticRegressionCV, LinearSVCCV])
+def test_a_large_term_in_all_columns_does_not_mislead_the_search(search):
+    X, y = narrow()
+    X = np.c_[X, np.zeros(len(y))]
+    shifted = X + 1e4 * np.random.default_rng(0).normal(size=(len(y), 1))
+    assert search().fit(shifted, y).score(shifted, y) > search().fit(X, y).score(X, y) - 0.03
+
+
 def test_the_search_refuses_values_that_no_cost_could_fit():
     X, y = narrow()
     with pytest.raises(ValueError, match="Rescale"):

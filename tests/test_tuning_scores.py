@@ -129,6 +129,26 @@ def test_other_kernels(search, kernel):
     assert_equals_grid_search(search, X, y, gammas=gammas, kernel=kernel, coef0=1.0, atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_resumed_fits_converge_in_few_steps_where_a_few_rows_dominate(seed):
+    search = fastklr.KernelLogisticRegressionCV(
+        Cs=CS, gammas=[0.1], kernel="poly", coef0=1.0, cv=3, tol=1e-10, max_iter=40
+    )
+    assert search.fit(*noisy_classes(classes=3, seed=seed)).converged_  # a fold would warn
+
+
+@each_search
+@pytest.mark.parametrize("form", [np.asarray, csr_matrix])
+@pytest.mark.parametrize("flaw", ["outlier", "outliers", "clusters"])
+def test_far_rows_do_not_mislead_the_search(search, form, flaw):
+    X, y = make_classification(600, 8, n_informative=5, class_sep=2, random_state=0)
+    if flaw == "clusters":
+        X[::2] += 1e4
+    else:
+        X[: 400 : 400 if flaw == "outlier" else 15] *= 1e4
+    assert search().fit(form(X[:400]), y[:400]).score(form(X[400:]), y[400:]) > 0.85
+
+
 @pytest.mark.parametrize("parameters", [{"n_components": 20}, {"fit_intercept": False}])
 def test_other_forms_of_klr(parameters):
     assert_equals_grid_search(fastklr.KernelLogisticRegressionCV, *noisy_classes(), **parameters)

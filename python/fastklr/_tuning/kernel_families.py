@@ -33,6 +33,12 @@ from fastklr._tuning.family import (
     portion,
     powers_of_four,
 )
+from fastklr._tuning.spreads import (
+    dense_sample,
+    distinct_spreads,
+    spread_of_close_rows,
+    spread_of_minor_directions,
+)
 
 _SCALE_SAMPLE = 128
 _MOST_SHARING_SPLITS = 10
@@ -146,21 +152,35 @@ class KernelFamily(Family):
         problem = self.set_up(data, data.targets(), rule, limits)
         gamma, unit = problem.kernel.gamma, 1 / float(problem.training.weights.mean())
         gammas: list[float] | list[None]
-        if self.choice.function == "rbf":
-            gammas = powers_of_four(gamma, -2, 2)
-        elif self.choice.function == "laplacian":  # a sum of d differences, not of their squares
-            gammas = powers_of_four(math.sqrt(gamma / data.X.shape[1]), -2, 2)
+        units = [unit]
+        if self.choice.function in ("rbf", "laplacian"):
+            centres = [gamma, *(1 / spread for spread in _inner_spreads(problem, 1 / gamma))]
+            if self.choice.function == "laplacian":  # a sum of d differences, not of their squares
+                centres = [math.sqrt(centre / data.X.shape[1]) for centre in centres]
+            gammas = [value for centre in centres for value in powers_of_four(centre, -2, 2)]
         else:
-            unit /= _feature_variance(problem, limits) or 1.0
+            spreads = [_feature_variance(problem, limits) or 1.0]
+            if self.choice.function == "linear":
+                spreads += _inner_spreads(problem, spreads[0])
+            units = [unit / spread for spread in spreads]
             gammas = powers_of_four(gamma, -2, 0) if rule else [None]
             if self.choice.function == "poly" and self.choice.coef0 == 0:
                 gammas = [gamma]  # it only rescales C
-        return Scales(powers_of_four(nearest_power_of_two(unit), *self.coarse_powers), gammas)
+        grids = (powers_of_four(nearest_power_of_two(unit), *self.coarse_powers) for unit in units)
+        return Scales(sorted({C for grid in grids for C in grid}), gammas)
 
 
 def shaped(decisions: Floats, classes: int) -> Floats:
     """From the core's flat decisions to those of a `Model`."""
     return decisions if classes == 2 else decisions.reshape(-1, classes)
+
+
+def _inner_spreads(problem: TrainingKernel, whole: float) -> list[float]:
+    sample = dense_sample(problem.X, problem.training.rows)
+    inner = [spread_of_close_rows(sample)]
+    if problem.kernel.function == "linear":  # no gamma could look past the main directions
+        inner.append(spread_of_minor_directions(sample))
+    return distinct_spreads(whole, inner)[1:]
 
 
 def _feature_variance(problem: TrainingKernel, limits: Limits) -> float:

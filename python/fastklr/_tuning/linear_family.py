@@ -26,9 +26,13 @@ from fastklr._tuning.family import (
     nearest_power_of_two,
     powers_of_four,
 )
-
-_UNEVEN_SPREADS = 4.0**6
-_SMALLEST_SPREAD = 1e-90  # whose C is near the largest that the solvers take
+from fastklr._tuning.spreads import (
+    SMALLEST_SPREAD,
+    dense_sample,
+    distinct_spreads,
+    spread_of_close_rows,
+    spread_of_minor_directions,
+)
 
 
 @dataclass(frozen=True)
@@ -43,19 +47,17 @@ class LinearFamily(Family):
         return self.objective.loss.startswith("logistic")
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
-        """The unit of C is 1 / the rows' mean squared distance from their centre.
-
-        If large columns make up nearly all of that, as timestamps do, the others get no weight at
-        such a C, and no gain leads the search to them. They then get a unit of their own.
-        """
+        """A unit of C is 1 / a spread of the rows."""
         matrix, run, targets = core_matrix(data.X), _core.Run(limits.threads), data.targets()
         training = TrainingSet.of_features(matrix, targets, run)
-        spreads = [_core.spread(matrix, training.rows, training.sample_weights, run)[0]]
-        small = _spread_of_small_columns(data.X, targets, limits)
-        if _SMALLEST_SPREAD < small < spreads[0] / _UNEVEN_SPREADS:
-            spreads.append(small)
+        whole, _ = _core.spread(matrix, training.rows, training.sample_weights, run)
+        small_columns = _spread_of_small_columns(data.X, targets, limits)
+        sample = dense_sample(data.X, training.rows)
+        spreads = distinct_spreads(
+            whole, (small_columns, spread_of_close_rows(sample), spread_of_minor_directions(sample))
+        )
         weight, first = float(training.weights.mean()), -1 if self.gives_probabilities else -2
-        if 0 < spreads[0] < _SMALLEST_SPREAD:
+        if 0 < whole < SMALLEST_SPREAD:
             raise ValueError("X varies so little that no C could fit it. Rescale the features.")
         units = [nearest_power_of_two(1 / (spread * weight or 1.0)) for spread in spreads]
         return Scales([C for unit in units for C in powers_of_four(unit, first, first + 4)], [None])
