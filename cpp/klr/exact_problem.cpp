@@ -255,7 +255,9 @@ NewtonDirection ExactProblem::direction(const LossState& state, double gap, doub
   if (!hint_.empty()) forcing *= kForcingAtHint;
   auto [residual, weights] = linearise(state);
   if (!plan_suits(weights)) make_plan(weights);
-  const bool keeps_weights = is_resumed_ && !plan_.last_weights.empty() &&
+  // A few rows whose weights are far off hardly count as change, but they slow the descent.
+  const bool is_quick = gap < std::exchange(last_gap_, gap) / 5;
+  const bool keeps_weights = is_resumed_ && is_quick && !plan_.last_weights.empty() &&
                              change_between(weights, plan_.last_weights) < kSmallChange;
   if (!keeps_weights) plan_.last_weights = std::move(weights);
   const Entries& entries = plan_.entries;

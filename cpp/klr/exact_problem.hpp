@@ -79,6 +79,7 @@ class ExactProblem final : public NewtonProblem {
   bool scores_are_exact_ = true;
   double leniency_ = 1;  // scales how much curvature a step may ignore
   double expected_cg_steps_ = 3;
+  double last_gap_ = 0;
   Vector hint_;
   bool is_resumed_ = false;
   double urgency_ = 1;

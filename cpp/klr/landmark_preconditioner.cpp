@@ -65,7 +65,8 @@ CoarseShape plan_coarse_shape(const KernelOperator& kernel, size_t landmarks, si
   const size_t size =
       outputs == 1 ? landmarks : std::min(std::max(affordable, 2 * outputs), largest);
   const size_t rows = (outputs == 1 ? kRowsPerColumn / 2 : kRowsPerColumn) * size + 256;
-  const double row_cost = kProductCost * square(real(size)) + 4 * real(landmarks) * kernel.entry_cost();
+  const double row_cost =
+      kProductCost * square(real(size)) + 4 * real(landmarks) * kernel.entry_cost();
   return {size, rows, real(rows) * row_cost};
 }
 
