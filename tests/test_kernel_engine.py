@@ -1,6 +1,7 @@
 """Kernel tiles against NumPy, on ragged sizes. These run again for each instruction set."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from benchmarks.optimality import svc_optimality
-from fastklr import SVC, _core
+from fastklr import SVC, _core, build_info
 from fastklr._arrays import core_matrix
 from tests import helpers
 from tests.helpers import KLR, assert_optimal, blobs, each_estimator, gram, text
@@ -42,6 +43,25 @@ def only_rare(rows):
     return sparse.csr_matrix((np.full(3 * rows, 0.5), places), shape=(rows, 900))
 
 
+def pixels(rows, features=203):
+    """Bytes, on a CPU that has VNNI; so are the next three."""
+    return np.random.default_rng(0).integers(0, 256, (rows, features)) / 255 / 8
+
+
+def sparse_counts(rows):
+    return sparse.csr_matrix(np.random.default_rng(0).poisson(0.6, (rows, 90)) / 8)
+
+
+def signed_levels(rows):
+    return np.random.default_rng(0).integers(-20, 21, (rows, 64)) / 100 - 0.003
+
+
+def pixels_but_for_one_value(rows):
+    X = pixels(rows, 700)
+    X[0, 5] += 1e-4  # a row that the sample of the values misses
+    return X
+
+
 LAYOUTS = {
     "one feature": partial(plain, features=1),
     "narrow": partial(plain, features=7),
@@ -51,6 +71,10 @@ LAYOUTS = {
     "text": lambda rows: text(rows, 900)[0],
     "dense head": dense_head_with_rare_tail,
     "only rare": only_rare,
+    "pixels": pixels,
+    "sparse counts": sparse_counts,
+    "signed levels": signed_levels,
+    "nearly pixels": pixels_but_for_one_value,
 }
 each_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 
@@ -118,6 +142,63 @@ def test_far_apart_clusters(name, layout, distance):
 def test_far_from_the_origin(name):
     X = plain(131, 7) + 1e7
     assert_blocks_match(operator(X, name), gram(X, X, name), False, 5e-6)
+
+
+def has_byte_tiles():
+    cpu = Path("/proc/cpuinfo")
+    has_vnni = cpu.exists() and "avx512_vnni" in cpu.read_text()
+    return has_vnni and build_info()["instruction_set"] == "avx512"
+
+
+@pytest.mark.parametrize(
+    ("X", "is_on_grid"),
+    [
+        (pixels(131), True),
+        (pixels(131).astype(np.float32), True),
+        (np.round(8 * pixels(131), 6), True),
+        (16 * pixels(131) - 1, True),
+        (signed_levels(131), True),
+        (pixels_but_for_one_value(131), False),
+        (np.round(8 * pixels(131), 3), False),
+        (pixels(131) * np.linspace(1, 2, 203), False),
+    ],
+)
+def test_only_values_on_a_grid_are_kept_as_bytes(X, is_on_grid):
+    off_grid = X + np.random.default_rng(1).normal(size=X.shape) / 1000
+    is_cheaper = operator(X).entry_cost < 0.6 * operator(off_grid).entry_cost
+    assert is_cheaper == (is_on_grid and has_byte_tiles())
+
+
+@pytest.mark.parametrize("name", ["rbf", "poly"])
+def test_sums_of_bytes_do_not_overflow_on_the_widest_rows(name):
+    X = np.zeros((6, 32768))
+    X[::2], X[:, :256] = 255, np.arange(256)
+    K = gram(X, X, name, 1e-9)
+    assert_blocks_match(operator(X, name, 1e-9), K, False, 5e-6 * K.max())
+
+
+@each_estimator
+def test_rows_on_and_off_the_grid_are_predicted_alike_in_any_company(make):
+    X = 8 * pixels(400)
+    model = make(C=10).fit(X[:300], X[:300, :20].sum(axis=1) > 10)
+    X = X[300:]
+    X[::3] += 1e-3
+    X[1, 0], X[4, 0], X[7, 0] = 256 / 255, -1 / 255, 1e40
+    K = gram(X, model.support_vectors_, gamma=model.gamma_)
+    scores = model.decision_function(X)
+    assert_allclose(scores, K @ model.dual_coef_[0] + model.intercept_, rtol=0, atol=2e-4)
+    assert_array_equal([model.decision_function([row])[0] for row in X], scores)
+    X[50, 3] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(X)
+
+
+@each_estimator
+@pytest.mark.parametrize("C", [1, 1000])
+def test_solvers_on_values_that_are_rounded_to_near_a_grid(make, C):
+    X = np.round(8 * pixels(700), 6)
+    y = X[:, :20].sum(axis=1) > 10
+    assert_optimal(make(C=C).fit(X, y), X, y)
 
 
 def assert_passes_match(kernel, K, count, cache_bytes):

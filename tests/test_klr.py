@@ -158,6 +158,7 @@ LARGER = {
     "tight": (partial(blobs, 2100), {"C": 100, "tol": 1e-10}),
     "no intercept": (partial(blobs, 2100, classes=3), {"C": 10, "fit_intercept": False}),
     "classes": (partial(blobs, 2100, 8, 10, distance=6), {"C": 100}),
+    "many classes": (partial(blobs, 600, 6, 40), {"C": 10}),
     "narrow kernel": (partial(blobs, 2100), {"gamma": 50.0, "C": 100}),
     "wide kernel": (partial(blobs, 2100), {"gamma": 1e-5, "C": 1e5}),
     "wide": (partial(blobs, 2100, 120, distance=5), {"C": 100}),
@@ -179,6 +180,11 @@ LARGER = {
     "restricted, text": (partial(text, 900, classes=3), {"n_components": 100, "C": 100}),
     "restricted, rare class": (rare_class, {"n_components": 50}),
     "restricted, repeated rows": (repeated, {"n_components": 50, "C": 100}),
+    "restricted, many classes": (partial(blobs, 1500, 6, 60), {"n_components": 40, "C": 10}),
+    "restricted, classes, no intercept": (
+        partial(blobs, 1500, 6, 8),
+        {"n_components": 250, "C": 100, "fit_intercept": False},
+    ),
     "one component": (partial(blobs, 200, classes=3), {"n_components": 1}),
 }
 
@@ -187,6 +193,15 @@ LARGER = {
 def test_gap_holds_on_harder_problems(data, settings):
     X, y = data()
     assert_klr_optimal(KLR(**settings).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize(("C", "gamma"), [(100, 0.3), (1000, 0.02)])
+def test_restricted_fit_needs_few_passes_where_classes_meet_in_different_places(C, gamma):
+    X, y = blobs(4000, 5, 9, distance=4)
+    y[y > 5] %= 2
+    model = KLR(C=C, gamma=gamma, n_components=200).fit(X, y)
+    assert_klr_optimal(model, X, y)
+    assert model.n_passes_ < 400
 
 
 LOW_RANK = {
