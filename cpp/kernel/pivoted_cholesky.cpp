@@ -9,7 +9,7 @@ namespace fastklr {
 std::vector<Index> draw_by_weight(Values weights, size_t count, std::uint64_t seed) {
   std::vector<Index> drawn;
   const double spacing = sum(weights) / real(count);
-  double distance = spacing * static_cast<double>(scramble(seed + 1) >> 11U) * 0x1p-53;
+  double distance = spacing * uniform(seed + 1);
   for (Index i = 0; i < weights.size() && drawn.size() < count; ++i) {
     distance -= std::min(weights[i], spacing);
     if (distance >= 0) continue;

@@ -100,7 +100,7 @@ class TermSampler {
     double others = 0;
     for (size_t b = 0; b < outputs_; ++b) others += b == a ? 0 : weight(b, row);
     const double spacing = others / draws;
-    double distance = spacing * static_cast<double>(scramble(seed) >> 11U) * 0x1p-53;
+    double distance = spacing * uniform(seed);
     for (Index b = 0; b < outputs_ && spacing > 0; ++b) {
       distance -= b == a ? 0 : weight(b, row);
       if (distance >= 0) continue;

@@ -98,6 +98,11 @@ constexpr std::uint64_t scramble(std::uint64_t bits) {
   return bits ^ (bits >> 31U);
 }
 
+/// A pseudo-random number in [0, 1).
+constexpr double uniform(std::uint64_t seed) {
+  return static_cast<double>(scramble(seed) >> 11U) * 0x1p-53;
+}
+
 /// A callable borrowed for the length of a call; unlike std::function it never allocates.
 template <class Signature>
 class FunctionRef;

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fastklr._tuning.kernel_estimators import SVCCV, KernelLogisticRegressionCV
     from fastklr._tuning.linear_estimators import LinearSVCCV, LogisticRegressionCV
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SVC",
     "SVCCV",
