@@ -44,7 +44,7 @@ std::optional<simd::Grid> guess_grid(const Matrix& matrix, Indices rows) {
   const simd::Grid grid{lowest - below * step, step, kTolerance * steps};
   const auto is_on_grid = [&](double value) {
     const double place = (value - lowest) / step;
-    return std::abs(place - static_cast<int>(place + 0.5)) <= grid.tolerance;
+    return std::abs(place - std::nearbyint(place)) <= grid.tolerance;
   };
   return std::ranges::all_of(values, is_on_grid) ? std::optional(grid) : std::nullopt;
 }

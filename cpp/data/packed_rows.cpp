@@ -109,7 +109,7 @@ PackedRows<T>::PackedRows(const Matrix& matrix, Indices rows, const Packing& pac
   pool.run_ranges(rows.size(), kRowsPerTask, row_cost, [&](size_t begin, size_t end) {
     const Indices part = rows.subspan(begin, end - begin);
     if (packing.grid) {
-      pack_bytes(matrix, part, packing, begin);
+      pack_bytes(matrix, part, *packing.grid, packing.layout.width(), begin);
       return;
     }
     if (plain) {
@@ -137,17 +137,15 @@ void PackedRows<T>::pack_plain(const Matrix& matrix, Indices rows, const Packing
 }
 
 template <class T>
-void PackedRows<T>::pack_bytes(const Matrix& matrix, Indices rows, const Packing& packing,
-                               size_t first) {
+void PackedRows<T>::pack_bytes(const Matrix& matrix, Indices rows, const simd::Grid& grid,
+                               size_t width, size_t first) {
   if constexpr (std::is_same_v<T, float>) {
-    const size_t width = packing.layout.width();
-    Vector values(simd::padded(matrix.columns()), packing.grid->origin);
+    Vector values(simd::padded(matrix.columns()), grid.origin);
     for (size_t i = 0; i < rows.size(); ++i) {
       if (!matrix.is_dense()) std::fill_n(values.begin(), matrix.columns(), 0);
       matrix.for_each_entry(rows[i], [line = values.data()](size_t j, double x) { line[j] = x; });
       T* out = plain_.data() + (first + i) * width;
-      const bool fits =
-          simd::byte_routines()->encode(values.data(), values.size(), *packing.grid, out);
+      const bool fits = simd::byte_routines()->encode(values.data(), values.size(), grid, out);
       rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, fits ? 0 : HUGE_VALF, 0};
     }
   }

@@ -50,7 +50,8 @@ class PackedRows {
   };
 
   void pack_plain(const Matrix& matrix, Indices rows, const Packing& packing, size_t first);
-  void pack_bytes(const Matrix& matrix, Indices rows, const Packing& packing, size_t first);
+  void pack_bytes(const Matrix& matrix, Indices rows, const simd::Grid& grid, size_t width,
+                  size_t first);
   Storage pack_listed(const Matrix& matrix, Indices rows, const Packing& packing, size_t first);
 
   std::vector<PackedRow<T>> rows_;

@@ -105,7 +105,7 @@ bool FeatureKernel::keep_bytes(ThreadPool& pool) {
 void FeatureKernel::settle_radial_precision(double largest_norm, ThreadPool& pool) {
   const bool absolute = engine_.packing().absolute_norms;
   if (engine_.packing().layout.sparse && largest_norm > kCancellingNormForSparse) {
-    resident_ = {};
+    if (!byte_engine_) resident_ = {};
     engine_ = TileEngine(matrix_, rows_, engine_.function(), true);
   }
   const Layout& layout = engine_.packing().layout;

@@ -59,7 +59,8 @@ Predictor::Predictor(const Matrix& vectors, const DistinctRows& distinct,
   }
 }
 
-/// Compares both precisions on a few of the vectors, for the widest of the sums.
+/// Compares float64 with the kernel's float32 tiles, which come from bytes once it keeps those. It
+/// does so on a few of the vectors, for the widest of the sums.
 bool Predictor::float32_is_within(double allowed_error, ThreadPool& pool) const {
   const size_t size = kernel_.size();
   Vector weights;

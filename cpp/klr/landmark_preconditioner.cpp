@@ -17,7 +17,7 @@ constexpr size_t kPivotsAtOnce = 16;
 constexpr double kRemainingCurvature = 20;
 
 constexpr size_t kLargestSize = 1500;   // unless there are more landmarks
-constexpr size_t kRowsPerColumn = 4;    // of the sample; half as many do with one output
+constexpr size_t kRowsPerColumn = 4;    // of the sample; half suffice with one output
 constexpr double kProductCost = 0.016;  // nanoseconds for each row and entry of H_SS
 
 /// For each row, the landmark that is nearest in the kernel's feature space.
@@ -163,9 +163,8 @@ DenseMatrix<double> LandmarkPreconditioner::coarse_hessian(Indices rows, Values 
         }
       }
     });
-    std::vector<Values> parts;
-    for (size_t o = 0; o < outputs; ++o)
-      parts.push_back(weights.subspan(o * rows.size() + first, count));
+    std::vector<Values> parts(outputs);
+    for (size_t o = 0; o < outputs; ++o) parts[o] = weights.subspan(o * rows.size() + first, count);
     add_rows(features, count, parts, hessian);
   }
   const double total_weight = sum(weights);

@@ -24,8 +24,8 @@ CoarseShape plan_coarse_shape(const KernelOperator& kernel, size_t landmarks, si
 /// the result is H_SS⁻¹ + (K⁻¹ - K_SS⁻¹) / that multiple. With one output S has every landmark.
 class LandmarkPreconditioner {
  public:
-  /// `weights` are the Hessian weights, over all outputs, of a sample of the kernel's `rows`,
-  /// which is not empty and stands for all rows.
+  /// `size` is a `CoarseShape`'s. `weights` are the Hessian weights, over all outputs, of a sample
+  /// of the kernel's `rows`, which is not empty and stands for all rows.
   LandmarkPreconditioner(const KlrContext& context, const LandmarkBasis& basis, size_t size,
                          Indices rows, Values weights);
 
