@@ -19,7 +19,7 @@ solver. A ratio marked ≥ is a lower bound, because a rival timed out or gave u
 
 _PASS_KEY = """\
 Passes counts the kernel entries used, in whole passes. Batch sgemm is the speed of prediction on
-wide data, as a share of the machine's sgemm speed."""
+wide data, as a share of the machine's sgemm speed; products of bytes can exceed it."""
 
 
 def read_runs(path: Path) -> list[Record]:

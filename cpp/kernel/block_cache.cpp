@@ -53,9 +53,10 @@ void BlockCache<T>::multiply_block(size_t b, const TileVectors<T>& vectors, Vect
   const bool mirrored = row != column;
   ColumnSums<T> sums(vectors, mirrored ? block.columns() : 0);
   block.for_each_piece(*kernel_, monitor, [&](const Tile<T>& piece) {
+    // The column sums come first: they fetch a stored piece from memory faster.
+    if (mirrored) sums.add(piece, edges_[row]);
     vectors.add_products(piece.block, edges_[column] + piece.first_column,
                          &out[edges_[row] + piece.first_row], points_.size());
-    if (mirrored) sums.add(piece, edges_[row]);
   });
   sums.add_to(&out[edges_[column]], points_.size());
 }
