@@ -7,8 +7,8 @@
 
 #include "simd/routines.hpp"
 
-// Register tiles work only if their loops are unrolled.
-#ifdef __GNUC__
+// Register tiles work only if their loops are unrolled, which a sanitizer makes slow to build.
+#if defined(__GNUC__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 #define FASTKLR_UNROLL _Pragma("GCC unroll 16")
 #else
 #define FASTKLR_UNROLL
