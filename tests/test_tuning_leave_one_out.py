@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import log_loss, make_scorer
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from sklearn.utils.class_weight import compute_sample_weight
 
 from fastklr import SVCCV, KernelLogisticRegression, KernelLogisticRegressionCV
 from tests.test_tuning_scores import noisy_classes
@@ -14,21 +15,28 @@ from tests.test_tuning_scores import noisy_classes
 @pytest.mark.parametrize(
     "parameters", [{}, {"fit_intercept": False}, {"kernel": "linear"}, {"class_weight": {0: 2}}]
 )
-def test_it_is_close_to_true_leave_one_out(classes, parameters):
+def test_it_is_close_to_leaving_each_row_out_with_its_copies(classes, parameters):
     X, y = noisy_classes(70, classes)
-    X, y = np.vstack([X, X[:10]]) + 3, np.append(y, y[:10])
+    rows = np.arange(80) % 70
+    X, y = X[rows] + 3, y[rows]
     seen = []
-    record = make_scorer(lambda y, p: seen.append(p) or 0.0, response_method="predict_proba")
+    record = make_scorer(
+        lambda y, p, sample_weight=None: seen.append(p) or 0.0, response_method="predict_proba"
+    )
     KernelLogisticRegressionCV([3.0], [0.1], cv="loo", scoring=record, **parameters).fit(X, y)
     model = KernelLogisticRegression(C=3.0, gamma=0.1, **parameters)
-    truth = cross_val_predict(model, X, y, cv=LeaveOneOut(), method="predict_proba")
+    truth = cross_val_predict(
+        model, X, y, groups=rows, cv=LeaveOneGroupOut(), method="predict_proba"
+    )
     fitted = model.fit(X, y).predict_proba(X)
     columns = 1 if classes == 2 else slice(None)
-    error = np.abs(seen[-1] - truth[:, columns]).mean()
+    error = np.abs(seen[0] - truth[:, columns]).mean()
     assert error < 0.1 * np.abs(fitted - truth).mean()
 
     search = KernelLogisticRegressionCV([3.0], [0.1], cv="loo", **parameters).fit(X, y)
-    assert_allclose(-search.best_score_, log_loss(y, truth), rtol=0.03)
+    weights = compute_sample_weight(parameters.get("class_weight"), y)
+    # One Newton step is less accurate for a row that leaves with its copy.
+    assert_allclose(-search.best_score_, log_loss(y, truth, sample_weight=weights), rtol=0.05)
 
 
 def test_the_automatic_search_does_not_reward_memorising():

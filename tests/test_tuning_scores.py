@@ -6,18 +6,20 @@ import sklearn
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_matrix
 from sklearn.datasets import make_classification
-from sklearn.metrics import f1_score, hinge_loss, make_scorer
+from sklearn.metrics import f1_score, get_scorer, hinge_loss, make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
     ShuffleSplit,
+    StratifiedKFold,
     TimeSeriesSplit,
 )
 
 import fastklr
 
 CS = [4.0, 0.25, 64.0]
+FOLDS = StratifiedKFold(3)
 GAMMAS = [0.05, 0.4]
 KERNEL_SEARCHES = [fastklr.SVCCV, fastklr.KernelLogisticRegressionCV]
 SEARCHES = [*KERNEL_SEARCHES, fastklr.LinearSVCCV, fastklr.LogisticRegressionCV]
@@ -42,8 +44,20 @@ def smooth_scoring(search):
     )
 
 
+def weighing_classes(scoring, class_weight, y, sample_weight):
+    totals = np.bincount(y, sample_weight)
+    factors = 1 / totals
+    if class_weight != "balanced":
+        factors = np.array([class_weight.get(label, 1) for label in range(len(totals))])
+
+    def score(estimator, X, y, sample_weight=1):
+        return get_scorer(scoring)(estimator, X, y, sample_weight=sample_weight * factors[y])
+
+    return score
+
+
 def assert_equals_grid_search(
-    search, X, y, cv=3, scoring=None, fit=None, Cs=CS, gammas=GAMMAS, atol=1e-4, **parameters
+    search, X, y, cv=FOLDS, scoring=None, fit=None, Cs=CS, gammas=GAMMAS, atol=1e-4, **parameters
 ):
     scoring = scoring or smooth_scoring(search)
     parameters.setdefault("tol", 1e-7 if search is fastklr.SVCCV else 1e-10)
@@ -51,6 +65,8 @@ def assert_equals_grid_search(
     lists = {f"{name}s": values for name, values in grid.items()}
     ours = search(**lists, cv=cv, scoring=scoring, **parameters).fit(X, y, **fit or {})
     plain = getattr(fastklr, search.__name__.removesuffix("CV"))(**parameters)
+    if class_weight := parameters.get("class_weight"):
+        scoring = weighing_classes(scoring, class_weight, y, (fit or {}).get("sample_weight"))
     theirs = GridSearchCV(plain, grid, cv=cv, scoring=scoring, error_score="raise")
     theirs.fit(X, y, **fit or {})
     assert ours.cv_results_["params"] == theirs.cv_results_["params"]

@@ -12,11 +12,12 @@ import pytest
 import sklearn.linear_model
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
-from sklearn.model_selection import GroupKFold, KFold, cross_val_score
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, cross_val_score
 
 import fastklr
 from fastklr import SVCCV, KernelLogisticRegressionCV, LinearSVCCV, LogisticRegressionCV
-from fastklr._tuning.dataset import Dataset, Split, thinned_splits
+from fastklr._tuning.dataset import Dataset, Split
+from fastklr._tuning.folds import Shuffle
 from tests.test_tuning_scores import each_kernel_search, each_search, noisy_classes
 
 
@@ -49,7 +50,7 @@ def test_the_choice_does_not_depend_on_units(search):
 @each_search
 def test_results_describe_the_winner(search):
     X, y = noisy_classes(classes=3)
-    found = search().fit(X, y)
+    found = search(cv=StratifiedKFold()).fit(X, y)
     table = pd.DataFrame(found.cv_results_)
     best = table.iloc[found.best_index_]
     assert (best.rank_test_score, best.param_C) == (1, found.C_)
@@ -80,9 +81,9 @@ def test_large_data_is_searched_on_a_sample_and_fitted_whole():
 
 def test_a_sample_keeps_groups_apart_and_rare_classes():
     labels, groups = np.repeat([0, 1], [990, 10]), np.arange(1000) % 17
-    data = Dataset(None, np.arange(2), labels, np.ones(1000), None)
+    data = Dataset(np.arange(1000.0)[:, None], np.arange(2), labels, np.ones(1000), None)
     splits = [Split(*parts) for parts in GroupKFold(3).split(labels, groups=groups)]
-    for train, test in thinned_splits(data, splits, 100, seed=0):
+    for train, test in Shuffle(data).thinned(splits, 100):
         assert not set(groups[train]) & set(groups[test])
         assert list(np.bincount(labels[np.append(train, test)])) == [99, 10]
 
@@ -214,7 +215,12 @@ def test_logistic_regression_has_the_attributes_of_scikit_learn(classes, paramet
     if "use_legacy_attributes" not in sklearn.linear_model.LogisticRegressionCV().get_params():
         pytest.skip("this scikit-learn has only the legacy attributes")
     X, y = noisy_classes(classes=classes)
-    shared = {"Cs": [0.1, 3.0], "cv": 3, "scoring": "neg_log_loss", "max_iter": 5000} | parameters
+    shared = {
+        "Cs": [0.1, 3.0],
+        "cv": StratifiedKFold(3),
+        "scoring": "neg_log_loss",
+        "max_iter": 5000,
+    } | parameters
     ours = LogisticRegressionCV(**shared, tol=1e-10).fit(X, y)
     theirs = sklearn.linear_model.LogisticRegressionCV(**shared, tol=1e-7).fit(X, y)
     assert ours.n_iter_.shape == theirs.n_iter_.shape

@@ -1,5 +1,6 @@
 #include "bindings/bindings.hpp"
 #include "data/distinct_rows.hpp"
+#include "data/folds.hpp"
 #include "data/variance.hpp"
 
 namespace fastklr::bindings {
@@ -55,6 +56,20 @@ std::pair<double, double> spread(const OwnedMatrix& x, const Array<Index>& rows,
   return {result.within_columns, result.between_columns};
 }
 
+Array<double> signatures(const OwnedMatrix& x, const Array<Index>& rows, const Run& run) {
+  const Matrix& matrix = x.canonical();
+  require_below(view(rows), matrix.rows(), "rows");
+  return to_array(
+      run_released(run, [&](ThreadPool& /*pool*/) { return row_signatures(matrix, view(rows)); }));
+}
+
+Array<Index> folds(const Array<std::uint64_t>& keys, const Array<Index>& labels,
+                   const Array<double>& repeats, size_t count, bool may_spread) {
+  require(keys.size() == labels.size() && keys.size() == repeats.size(), "a label per key");
+  require(count > 0, "no folds");
+  return to_array(assign_folds({view(keys), view(labels), view(repeats)}, count, may_spread));
+}
+
 }  // namespace
 
 void bind_data(py::module_& module) {
@@ -70,6 +85,9 @@ void bind_data(py::module_& module) {
 
   module.def("distinct_rows", &distinct_rows);
   module.def("spread", &spread);
+  module.def("row_signatures", &signatures);
+  module.def("assign_folds", &folds);
+  module.attr("EVERY_FOLD") = kEveryFold;
 }
 
 }  // namespace fastklr::bindings

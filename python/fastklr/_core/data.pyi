@@ -22,3 +22,9 @@ def distinct_rows(
 def spread(
     matrix: Matrix, rows: ArrayLike, weights: ArrayLike, run: Run, /
 ) -> tuple[float, float]: ...
+def row_signatures(matrix: Matrix, rows: ArrayLike, run: Run, /) -> NDArray[np.float64]: ...
+def assign_folds(
+    keys: ArrayLike, labels: ArrayLike, repeats: ArrayLike, folds: int, may_spread: bool, /
+) -> NDArray[np.uint32]: ...
+
+EVERY_FOLD: int

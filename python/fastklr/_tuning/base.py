@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,7 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.model_selection import check_cv
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter
 
 from fastklr import _core
 from fastklr._arrays import Rows, row_count
@@ -21,14 +23,16 @@ from fastklr._fitting.fit import STOP_REASONS, Fit
 from fastklr._fitting.limits import Limits
 from fastklr._models.model import Link, Model
 from fastklr._tuning import scorers
-from fastklr._tuning.dataset import Dataset, Split, stratified_splits
+from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting, portion
+from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric
-from fastklr._tuning.results import search_attributes
+from fastklr._tuning.results import chance_warning, search_attributes
+from fastklr._tuning.routing import Routed, is_routing_enabled, route, router_of
 from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, Found, search
+from fastklr._tuning.splitters import CV_CHOICES, is_cv, splits_of
 
-_DEFAULT_FOLDS = 5
 MAX_GRID_VALUES = 10_000
 
 
@@ -39,6 +43,9 @@ class SearchEstimator(Estimator):
     _default_scoring: ClassVar[str]
     _setting_name: ClassVar[str] = ""
     _allows_infinite_C: ClassVar[bool] = True
+
+    # The default folds keep groups together, so the search itself asks for them.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     Cs: int | float | ArrayLike | None
     cv: Any
@@ -54,6 +61,7 @@ class SearchEstimator(Estimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Search, then fit the best point on all rows. A failure leaves an earlier fit as it was.
 
@@ -66,21 +74,34 @@ class SearchEstimator(Estimator):
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the fits and for the scores.
         groups : array-like of shape (n_samples,), default=None
-            For splitters such as ``GroupKFold``.
+            The default folds keep each group whole; a splitter such as ``GroupKFold`` gets them.
+        **params
+            With scikit-learn's metadata routing, for the splitter and the scorer.
 
         Returns
         -------
         self
         """
         frame = X if hasattr(X, "columns") else None
-        return self._refit(X, y, sample_weight, groups=groups, frame=frame)
+        own = {"sample_weight": sample_weight, "groups": groups}
+        return self._refit(X, y, sample_weight, own=own, params=params, frame=frame)
 
-    def score(self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> float:
         """Return the score by ``scoring`` or, if that is None, the accuracy."""
+        metadata = route(self, "score", {"sample_weight": sample_weight}, params).scorer
         if self._scoring is None:
-            return float(super().score(X, y, sample_weight))
+            return float(super().score(X, y, **metadata))
         scorer = get_scorer(self._scoring)
-        return scorers.call_scorer(scorer, self.best_estimator_, X, y, sample_weight)
+        return scorers.call_scorer(scorer, self.best_estimator_, X, y, **metadata)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routes to the splitter and the scorer. A named scorer asks for weights."""
+        scorer = self._scoring
+        if not callable(scorer) and is_routing_enabled():
+            scorer = get_scorer("accuracy").set_score_request(sample_weight=True)
+        return router_of(self, scorer)
 
     @property
     def best_estimator_(self) -> Classifier:
@@ -117,16 +138,20 @@ class SearchEstimator(Estimator):
         y: Any,
         sample_weight: ArrayLike | None,
         limits: Limits,
-        groups: ArrayLike | None = None,
-        frame: Any = None,
+        **options: Any,
     ) -> Fit:
+        routed = route(self, "fit", options["own"], options["params"])
         data = self._dataset(X, y, sample_weight)
+        if (weights := routed.scorer.get("sample_weight")) is not sample_weight:
+            data = replace(data, scorer_weights=check_sample_weights(weights, row_count(X)))
         Cs, settings = self._checked_Cs(), self._settings(data, limits)
         points = len(Cs or [0]) * len(settings or [0])
         if points > MAX_GRID_VALUES:
             raise ValueError(f"The grid has {points:,} points; the limit is {MAX_GRID_VALUES:,}.")
-        family, metric = self._judge(data, frame, y, weighted=sample_weight is not None)
-        found = search(family, data, self._splits(data, groups), [metric], limits, Cs, settings)
+        family, metric = self._judge(data, options["frame"], y, sample_weight is not None, routed)
+        shuffle = Shuffle(data, limits.seed, limits.threads, get_tags(self).input_tags.pairwise)
+        splits = self._splits(shuffle, options["own"]["groups"], routed.splitter)
+        found = search(family, shuffle, splits, [metric], limits, Cs, settings)
         self._warn_of_gaps(found, whole_grid=Cs is not None)
         fit = self._final_fit(found, portion(limits, SEARCH_SHARE, 1))
         attributes = search_attributes(found.board, found.best, self._setting_name)
@@ -170,18 +195,22 @@ class SearchEstimator(Estimator):
             raise self._bad_parameter("Cs", "finite")
         return [float(C) for C in values]
 
-    def _judge(self, data: Dataset, frame: Any, y: Any, weighted: bool) -> tuple[Family, Metric]:
+    def _judge(
+        self, data: Dataset, frame: Any, y: Any, weighted: bool, routed: Routed
+    ) -> tuple[Family, Metric]:
         """The cheapest fits that give the scorer all that it may look at."""
         scoring = self._default_scoring if self._scoring is None else self._scoring
         if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
             expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
             raise self._bad_parameter("scoring", expected)
         scorer, family = get_scorer(scoring), self._family()
+        others = {name: value for name, value in routed.scorer.items() if name != "sample_weight"}
+        arguments = scorers.ScorerArguments(bool((data.score_weights != 1).any()), others)
         if not scorers.sees_only_predictions(scorer):
             y = y if hasattr(y, "iloc") and y.ndim == 1 else data.classes[data.labels]
             weights = data.weights if weighted else None
             real = scorers.EstimatorFamily(
-                family, self._candidate(), self._setting_name, scorer, frame, y, weights
+                family, self._candidate(), self._setting_name, scorer, frame, y, weights, arguments
             )
             return real, real.score
         need = scorers.need_of(scorer, data.classes)
@@ -193,26 +222,15 @@ class SearchEstimator(Estimator):
                 f"scoring={scoring!r} needs probabilities, which this {type(self).__name__} does "
                 f"not give.{remedy}"
             )
-        return family, scorers.prediction_metric(scoring, weighted)
+        return family, scorers.prediction_metric(scoring, arguments)
 
-    def _splits(self, data: Dataset, groups: ArrayLike | None) -> list[Split]:
-        if self.cv is None and np.bincount(data.labels).max() < _DEFAULT_FOLDS and groups is None:
-            return stratified_splits(data, _DEFAULT_FOLDS)
-        if isinstance(self.cv, str) or not (
-            self.cv is None or isinstance(self.cv, Integral | Iterable) or hasattr(self.cv, "split")
-        ):
-            expected = "a number of folds, a splitter or a list of splits"
-            raise self._bad_parameter("cv", f"{expected} ('loo' is for KernelLogisticRegressionCV)")
-        y = data.classes[data.labels]
-        parts = check_cv(self.cv, y, classifier=True).split(data.X, y, groups)
-        rows = np.arange(len(y))
-        try:  # this also resolves masks and negative indices
-            splits = [Split(*(rows[part] if len(part) else rows[:0] for part in p)) for p in parts]
-        except IndexError as error:
-            raise ValueError(f"cv gave a split that does not fit X: {error}") from error
-        if not splits:
-            raise ValueError("cv gave no splits. Was it an iterator that has been used up?")
-        return splits
+    def _splits(
+        self, shuffle: Shuffle, groups: ArrayLike | None, metadata: dict[str, Any]
+    ) -> list[Split]:
+        if not is_cv(self.cv):
+            expected = f"{CV_CHOICES} ('loo' is for KernelLogisticRegressionCV)"
+            raise self._bad_parameter("cv", expected)
+        return splits_of(self.cv, shuffle, shuffle.data.X, groups, metadata)
 
     def _warn_of_gaps(self, found: Found, whole_grid: bool) -> None:
         board = found.board
@@ -225,6 +243,8 @@ class SearchEstimator(Estimator):
                 f"{len(board.splits) - len(board.usable)} of {len(board.splits)} splits were left "
                 "out: they have one class to train on, or nothing that the scorer can score."
             )
+        if board.is_complete and board.is_at_chance(found.best):
+            _warn(chance_warning(board.mean(found.best), board.baseline(), board.data), UserWarning)
         for stop in _stops(board, board.cells if whole_grid else [found.best]):
             message = f"Some fits of the search did not converge: {STOP_REASONS[stop]}."
             _warn(message, ConvergenceWarning)

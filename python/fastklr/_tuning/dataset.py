@@ -1,6 +1,7 @@
-"""Labelled rows, and their splits into a training and a held-out part."""
+"""The rows of a search with their targets and weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,6 @@ from numpy.typing import NDArray
 
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._fitting.targets import Targets, balanced_class_weights
-
-_FEWEST_KEPT_PER_CLASS = 25
 
 
 class Split(NamedTuple):
@@ -23,27 +22,56 @@ class Split(NamedTuple):
 class Dataset:
     X: Rows
     classes: NDArray[Any]
+    """Empty for a regression."""
     labels: Integers
-    """Positions in `classes`."""
+    """Positions in `classes`; 0 for a regression."""
     weights: Floats
     class_weights: Floats | None
     """None balances the classes of each training part."""
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    """What a regression is to predict."""
+    scorer_weights: Floats | None = None
+    """The rows' weights in the score, where metadata routing makes them differ from the fit's."""
 
     def __sizeof__(self) -> int:
         """Dask sends a large argument to its workers once, and a small one with every task."""
         values = self.X if isinstance(self.X, np.ndarray) else getattr(self.X, "data", None)
         return int(getattr(values, "nbytes", 0)) + self.labels.nbytes + self.weights.nbytes
 
+    @property
+    def is_regression(self) -> bool:
+        return not len(self.classes)
+
+    @cached_property
+    def score_weights(self) -> Floats:
+        """A class counts in the score as in the fit, or the search would undo its weight."""
+        weights = self.weights if self.scorer_weights is None else self.scorer_weights
+        return np.asarray(weights * self._class_weights(self.weights)[self.labels])
+
+    @cached_property
+    def deviation(self) -> float:
+        """The weighted standard deviation of a regression's targets."""
+        return weighted_deviation(self.values, self.weights)
+
+    def truth(self, rows: Integers) -> NDArray[Any]:
+        """The y of these rows."""
+        return self.values[rows] if self.is_regression else self.classes[self.labels[rows]]
+
     def targets(self, rows: Integers | None = None) -> Targets:
         """Train on these rows alone, by giving the others weight 0."""
-        weights = self.weights
-        if rows is not None:
-            weights = weights * np.bincount(rows, minlength=len(weights))
-        class_weights = self.class_weights
-        if class_weights is None:
-            totals = np.asarray(np.bincount(self.labels, weights, len(self.classes)), np.float64)
-            class_weights = balanced_class_weights(totals) if totals.any() else totals
-        return Targets.of_weighted(self.classes, self.labels, weights, class_weights)
+        weights = self._weights_of(rows)
+        if not self.is_regression:
+            class_weights = self._class_weights(weights)
+            return Targets.of_weighted(self.classes, self.labels, weights, class_weights)
+        if not weights.any():
+            raise ValueError("A split has no row of positive weight to train on.")
+        return Targets.of_values(self.values, weights)
+
+    def class_shares(self, rows: Integers) -> Floats:
+        """Of the weight that a fit on these rows sees."""
+        weights = self._weights_of(rows)
+        totals = self._class_totals(weights) * self._class_weights(weights)
+        return np.asarray(totals / totals.sum())
 
     def rows_in(self, splits: list[Split]) -> Integers:
         """The rows of positive weight that some split uses."""
@@ -52,27 +80,24 @@ class Dataset:
             used[split.train] = used[split.test] = True
         return np.flatnonzero(used & (self.weights > 0))
 
+    def _weights_of(self, rows: Integers | None) -> Floats:
+        if rows is None:
+            return self.weights
+        return np.asarray(self.weights * np.bincount(rows, minlength=len(self.weights)))
 
-def stratified_splits(data: Dataset, count: int, seed: int = 0) -> list[Split]:
-    """Deal each class's shuffled rows to at most `count` folds. A lone row is never held out."""
-    rows = _shuffled_by_class(data, np.flatnonzero(data.weights), seed)
-    dealt = rows[np.bincount(data.labels[rows])[data.labels[rows]] > 1]
-    tests = [np.sort(dealt[fold::count]) for fold in range(min(count, len(dealt)))]
-    return [Split(np.setdiff1d(rows, test), test) for test in tests]
+    def _class_totals(self, weights: Floats) -> Floats:
+        return np.asarray(np.bincount(self.labels, weights, len(self.classes)), np.float64)
 
-
-def thinned_splits(data: Dataset, splits: list[Split], size: int, seed: int) -> list[Split]:
-    """Restrict the splits to a stratified sample of about `size` rows; groups stay apart."""
-    rows = _shuffled_by_class(data, data.rows_in(splits), seed)
-    labels = data.labels[rows]
-    counts = np.bincount(labels)
-    places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels]
-    wanted = np.maximum(np.round(counts * size / len(rows)), _FEWEST_KEPT_PER_CLASS)
-    kept = np.zeros(len(data.labels), bool)
-    kept[rows[places < wanted[labels]]] = True
-    return [Split(train[kept[train]], test[kept[test]]) for train, test in splits]
+    def _class_weights(self, weights: Floats) -> Floats:
+        if self.class_weights is not None:
+            return self.class_weights
+        totals = self._class_totals(weights)
+        return balanced_class_weights(totals) if totals.any() else totals
 
 
-def _shuffled_by_class(data: Dataset, rows: Integers, seed: int) -> Integers:
-    rows = np.random.default_rng(seed).permutation(rows)
-    return np.asarray(rows[np.argsort(data.labels[rows], kind="stable")])
+def weighted_deviation(values: Floats, weights: Floats) -> float:
+    """It is exactly 0 for a constant, and its squares neither overflow nor underflow."""
+    offsets = values[weights > 0] - values[weights.argmax()]
+    size, weights = float(np.abs(offsets).max()) or 1.0, weights[weights > 0]
+    centred = offsets / size - np.average(offsets / size, weights=weights)
+    return size * float(np.sqrt(np.average(np.square(centred), weights=weights)))

@@ -63,6 +63,8 @@ class Family:
     is_thread_safe = True
     keeps_models = False
     """Whether the scoreboard keeps each fit's model."""
+    scores_predictions = True
+    """Whether the metrics need only an outcome's predictions, and so can score the baseline."""
 
     def for_ranking(self, by_predictions: bool) -> "Family":
         """A cheaper family for scores of decisions alone, or even of predictions alone."""

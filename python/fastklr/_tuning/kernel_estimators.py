@@ -18,6 +18,7 @@ from fastklr._models.kernels import GAMMA_RULES
 from fastklr._tuning.base import SearchEstimator, as_list, is_count
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import Family, Setting
+from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.kernel_families import KlrFamily, SvcFamily, has_gamma
 from fastklr._tuning.leave_one_out import LeaveOneOutFamily, whole_split
 from fastklr._tuning.scorers import Scorer, sees_only_predictions
@@ -67,7 +68,8 @@ class KernelLogisticRegressionCV(_KernelSearch, KernelLogisticRegression):
         Likewise; the rules "variance", "scale" and "auto" are resolved on each training part. An
         integer gives that many values around the data's own scale.
     cv : int, splitter, iterable of (train, test) or "loo", default=None
-        None is five stratified folds. "loo" is leave-one-out, approximated from one fit for each
+        None is five stratified folds, which like any number of them follow the rows' content and
+        not their order. "loo" is leave-one-out, approximated from one fit for each
         point and scored on all rows together.
     scoring : str or callable, default=None
         Any scikit-learn scorer. None is ``"neg_log_loss"``.
@@ -84,7 +86,9 @@ n_jobs, verbose, random_state
     C_, gamma_ : float
         The best point.
     best_score_ : float
-        Its mean score on the held-out rows.
+        Its mean score on the held-out rows, which count with their sample and class weights.
+    baseline_score_ : float
+        The same for a model that knows only the class shares. NaN if the scorer needs an estimator.
     cv_results_ : dict
         A row for each point, with the columns of ``GridSearchCV``; ``pandas.DataFrame`` takes it.
     best_params_, best_index_, best_estimator_, n_splits_
@@ -153,9 +157,11 @@ n_jobs, verbose, random_state
     def _leaves_one_out(self) -> bool:
         return isinstance(self.cv, str) and self.cv == "loo"
 
-    def _splits(self, data: Dataset, groups: ArrayLike | None) -> list[Split]:
+    def _splits(
+        self, shuffle: Shuffle, groups: ArrayLike | None, metadata: dict[str, Any]
+    ) -> list[Split]:
         if not self._leaves_one_out():
-            return super()._splits(data, groups)
+            return super()._splits(shuffle, groups, metadata)
         obstacles = {
             "n_components": self.n_components is not None,
             "groups": groups is not None,
@@ -167,7 +173,7 @@ n_jobs, verbose, random_state
                 f"cv='loo' cannot be used with {obstacle}, as it derives each row's score from "
                 "one exact fit on all rows. Use folds or a splitter."
             )
-        return [whole_split(data)]
+        return [whole_split(shuffle.data)]
 
 
 class SVCCV(_KernelSearch, SVC):
@@ -190,8 +196,8 @@ decision_function_shape, break_ties, random_state, n_jobs
 
     Attributes
     ----------
-    C_, gamma_, best_score_, cv_results_, best_params_, best_index_, best_estimator_, n_splits_, \
-Cs_, n_rows_searched_
+    C_, gamma_, best_score_, baseline_score_, cv_results_, best_params_, best_index_, \
+best_estimator_, n_splits_, Cs_, n_rows_searched_
         As in `KernelLogisticRegressionCV`.
 
     Notes

@@ -8,12 +8,14 @@ from typing import cast
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, to_dense
+from fastklr._arrays import Floats, Integers, to_dense
 from fastklr._fitting.klr import fit_klr
 from fastklr._fitting.limits import Limits
+from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import NO_FUNCTION, Outcome, Setting
+from fastklr._tuning.folds import DEFAULT_FOLDS
 from fastklr._tuning.kernel_families import KlrFamily, shaped
 
 MAX_FACTOR_ENTRIES = 400_000_000
@@ -42,6 +44,7 @@ class LeaveOneOutFamily(KlrFamily):
         classes = len(training.targets.classes)
         _require_small(len(training.rows), classes)
         points = training.points[split.test]
+        shares = _shares_left_out(training, data.weights[split.test], points)
         for C in Cs:
             fit = fit_klr(problem, C, self.form, limits, start)
             start = cast(KernelExpansion, fit.model.function)
@@ -52,7 +55,7 @@ class LeaveOneOutFamily(KlrFamily):
                 intercepts=_intercepts_on_centred_rows(start, problem.operator),
                 has_intercept=self.form.intercept,
                 points=points,
-                shares=data.weights[split.test] / training.sample_weights[points],
+                shares=shares,
                 run=limits.run(),
             )
             model = replace(fit.model, function=NO_FUNCTION)
@@ -60,6 +63,13 @@ class LeaveOneOutFamily(KlrFamily):
                 yield Outcome(model, np.empty(0), _core.Stop.time_limit)
             else:
                 yield Outcome(model, shaped(scores, classes), fit.stop)
+
+
+def _shares_left_out(training: TrainingSet, weights: Floats, points: Integers) -> Floats:
+    """A row leaves with all its copies, unless the rule for folds would part them too."""
+    repeats = np.bincount(points, minlength=len(training.rows))
+    folds = _core.assign_folds(training.keys, training.labels, repeats, DEFAULT_FOLDS, True)
+    return np.where(folds[points] == _core.EVERY_FOLD, weights / training.sample_weights[points], 1)
 
 
 def _intercepts_on_centred_rows(function: KernelExpansion, operator: _core.Kernel) -> Floats:

@@ -1,28 +1,54 @@
-"""The common scores of held-out rows. Larger is better."""
+"""The common scores of held-out rows, and the baseline that they are to beat. Larger is better."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastklr._arrays import Floats, Integers
+from fastklr import _core
+from fastklr._arrays import Floats
+from fastklr._models.model import Link, Model
 from fastklr._tuning.dataset import Dataset, Split
-from fastklr._tuning.family import Outcome
+from fastklr._tuning.family import NO_FUNCTION, Outcome
 
 Metric: TypeAlias = Callable[[Dataset, Split, Outcome], float]
 
-_LOG_EPSILON = float(np.log(np.finfo(np.float64).eps))  # where scikit-learn clips
+_EPSILON = float(np.finfo(np.float64).eps)  # where scikit-learn clips probabilities
 
 
-def accuracy(data: Dataset, split: Split, outcome: Outcome) -> float:
-    predictions = outcome.model.predictions(outcome.decisions)
-    return _mean(predictions == data.classes[data.labels[split.test]], data, split.test)
+@dataclass(frozen=True)
+class RowMetric:
+    """The weighted mean of a score for each held-out row."""
+
+    by_row: Callable[[Dataset, Split, Outcome], NDArray[Any]]
+
+    def __call__(self, data: Dataset, split: Split, outcome: Outcome) -> float:
+        weights = data.score_weights[split.test]
+        return float(np.average(self.by_row(data, split, outcome), weights=weights))
+
+    def variance_of_gain(self, data: Dataset, split: Split, outcome: Outcome) -> float:
+        """The squared standard error of the score less the baseline's, from their paired rows."""
+        baseline = self.by_row(data, split, baseline_outcome(data, split))
+        gains = self.by_row(data, split, outcome).astype(np.float64) - baseline
+        shares = data.score_weights[split.test] / data.score_weights[split.test].sum()
+        return float(np.square(shares * (gains - (shares * gains).sum())).sum())
 
 
-def negative_log_loss(data: Dataset, split: Split, outcome: Outcome) -> float:
-    logs = log_probabilities(data, outcome)[np.arange(len(split.test)), data.labels[split.test]]
-    return _mean(np.maximum(logs, _LOG_EPSILON), data, split.test)
+def baseline_outcome(data: Dataset, split: Split) -> Outcome:
+    """The best constant model of the training part: its class shares, or its mean."""
+    if data.is_regression:
+        mean = np.average(data.values[split.train], weights=data.weights[split.train])
+        model, decisions = Model(NO_FUNCTION, Link.VALUE), np.full(len(split.test), mean)
+    else:
+        logs = np.log(np.maximum(data.class_shares(split.train), _EPSILON))
+        model = Model(NO_FUNCTION, Link.SOFTMAX, data.classes)
+        decisions = np.tile(logs, (len(split.test), 1))
+        if len(logs) == 2:
+            decisions = decisions[:, 1] - decisions[:, 0]
+    return Outcome(model, decisions, _core.Stop.converged)
 
 
 def log_probabilities(data: Dataset, outcome: Outcome) -> Floats:
@@ -35,6 +61,21 @@ def log_probabilities(data: Dataset, outcome: Outcome) -> Floats:
     return logs
 
 
-def _mean(values: NDArray[Any], data: Dataset, rows: Integers) -> float:
-    weights = data.weights[rows]
-    return float((weights * values).sum() / weights.sum())
+def _is_right(data: Dataset, split: Split, outcome: Outcome) -> NDArray[np.bool_]:
+    return np.asarray(outcome.model.predictions(outcome.decisions) == data.truth(split.test))
+
+
+def _log_likelihoods(data: Dataset, split: Split, outcome: Outcome) -> Floats:
+    logs = log_probabilities(data, outcome)[np.arange(len(split.test)), data.labels[split.test]]
+    return np.asarray(np.maximum(logs, math.log(_EPSILON)))
+
+
+def _explained_shares(data: Dataset, split: Split, outcome: Outcome) -> Floats:
+    """R² against the variance of all rows, which stays defined and steady in a small fold."""
+    errors = outcome.decisions - data.values[split.test]
+    return np.asarray(1 - np.square(errors / (data.deviation or 1.0)))
+
+
+accuracy = RowMetric(_is_right)
+negative_log_loss = RowMetric(_log_likelihoods)
+pooled_r2 = RowMetric(_explained_shares)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Point
 from fastklr._tuning.scoreboard import Scoreboard
 
@@ -29,11 +30,21 @@ def search_attributes(board: Scoreboard, best: Point, setting_name: str) -> dict
         "best_index_": points.index(best),
         "best_params_": best.parameters(setting_name),
         "best_score_": board.mean(best),
+        "baseline_score_": board.baseline(),
         "n_splits_": len(board.splits),
         "n_rows_searched_": board.rows,
         "C_": best.C,
         "Cs_": np.array(list(dict.fromkeys(point.C for point in points))),
     }
+
+
+def chance_warning(score: float, baseline: float, data: Dataset) -> str:
+    constant = "the mean of y" if data.is_regression else "the class shares"
+    return (
+        f"The best model is no better than {constant}, beyond noise: it scores {score:.4g} on "
+        f"held-out rows, and that baseline {baseline:.4g}. The features may say little about y, or "
+        "the rows may be too few."
+    )
 
 
 def _column(values: list[Any]) -> np.ndarray[Any, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from fastklr._fitting.limits import Limits
 from fastklr._models.model import Model
 from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import Column, Family, Outcome, Point, Setting
-from fastklr._tuning.metrics import Metric
+from fastklr._tuning.metrics import Metric, RowMetric, baseline_outcome
 from fastklr._tuning.workers import remote_slots, run_pieces
 
 _MOST_ROWS_SIDE_BY_SIDE = 30_000
@@ -28,6 +29,8 @@ class Cell(NamedTuple):
     stop: _core.Stop
     steps: int
     model: Model | None
+    variance: float = math.nan
+    """Of the first score's gain over the baseline, if the metric can tell."""
     seconds: float = 0.0
 
 
@@ -83,7 +86,10 @@ class _Paths:
         except ValueError as error:
             return error
         kept = outcome.model if self.family.keeps_models else None
-        return Cell(scores, outcome.stop, outcome.steps, kept)
+        cell, first = Cell(scores, outcome.stop, outcome.steps, kept), self.metrics[0]
+        if isinstance(first, RowMetric):
+            return cell._replace(variance=first.variance_of_gain(data, split, outcome))
+        return cell
 
 
 @dataclass(eq=False)
@@ -110,7 +116,7 @@ class Scoreboard:
             self.data.targets(split.train)
         except ValueError:
             return False
-        return bool(self.data.weights[split.test].any())
+        return bool(self.data.score_weights[split.test].any())
 
     def score(self, points: Iterable[Point], limits: Limits) -> None:
         """Cross-validate those of the points that are new."""
@@ -184,3 +190,28 @@ class Scoreboard:
         """The first point with the highest score."""
         scored = [point for point in self.cells if not math.isnan(self.mean(point))]
         return max(scored, key=self.mean, default=None)
+
+    def baseline(self, metric: int = 0) -> float:
+        """The mean score of a model that ignores the features; NaN if it cannot be scored."""
+        return float(self._baselines(metric).mean()) if self.usable else math.nan
+
+    def is_at_chance(self, point: Point) -> bool:
+        """Whether its gain over the baseline is within noise. False if either has no score."""
+        gains = self.split_scores(point)[self.usable] - self._baselines(0)
+        if not len(gains) or np.isnan(gains).any():
+            return False
+        variance = float(np.mean([self.cells[point][split].variance for split in self.usable]))
+        if math.isnan(variance):
+            variance = float(gains.var(ddof=1)) if len(gains) > 1 else 0.0
+        # On random labels, the best of n points gains about √(log n) standard errors.
+        errors = 1 + math.sqrt(math.log(len(self.cells)))
+        return bool(gains.mean() <= errors * math.sqrt(variance / len(gains)))
+
+    def _baselines(self, metric: int) -> Floats:
+        """For each usable split."""
+        if not self.family.scores_predictions:
+            return np.full(len(self.usable), np.nan)
+        splits, score = [self.splits[number] for number in self.usable], self.metrics[metric]
+        # Scorers warn of a constant model, as when it leaves the precision undefined.
+        with warnings.catch_warnings(action="ignore"):
+            return np.array([score(self.data, s, baseline_outcome(self.data, s)) for s in splits])

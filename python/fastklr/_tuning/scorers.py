@@ -4,13 +4,13 @@ import copy
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import signature
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
@@ -61,23 +61,52 @@ def need_of(scorer: Scorer, classes: NDArray[Any]) -> str:
     return "decisions"
 
 
-def prediction_metric(scoring: str | Scorer, weighted: bool) -> Metric:
+def prediction_metric(scoring: str | Scorer, arguments: "ScorerArguments") -> Metric:
     if isinstance(scoring, str) and scoring in _OWN_METRICS:
         return _OWN_METRICS[scoring]
-    return _ReplayMetric(get_scorer(scoring), weighted)
+    return _ReplayMetric(get_scorer(scoring), arguments)
 
 
-def call_scorer(scorer: Scorer, estimator: Any, X: Rows, y: Any, weights: Any) -> float:
-    if weights is None:
-        return float(scorer(estimator, X, y))
-    if "sample_weight" in signature(scorer).parameters:
+def call_scorer(scorer: Scorer, estimator: Any, X: Rows, y: Any, **metadata: Any) -> float:
+    """A scorer that cannot take `sample_weight` is called without it."""
+    if "sample_weight" not in metadata:
+        return float(scorer(estimator, X, y, **metadata))
+    parameters = signature(scorer).parameters
+    if "sample_weight" in parameters or any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
         try:
-            return float(scorer(estimator, X, y, sample_weight=weights))
-        except TypeError as error:  # `make_scorer` passes them on to a metric that may take none
+            return float(scorer(estimator, X, y, **metadata))
+        except (TypeError, ValueError) as error:  # the metric behind `make_scorer` may take none
             if "sample_weight" not in str(error):
                 raise
     warnings.warn("The scorer takes no sample_weight, so all rows count alike.", stacklevel=1)
-    return float(scorer(estimator, X, y))
+    del metadata["sample_weight"]
+    return float(scorer(estimator, X, y, **metadata))
+
+
+@dataclass(frozen=True)
+class ScorerArguments:
+    """The metadata that a scorer gets with each held-out part."""
+
+    is_weighted: bool = False
+    others: dict[str, Any] = field(default_factory=dict)
+
+    def of_rows(self, data: Dataset, rows: Integers) -> dict[str, Any]:
+        """Only what has a value for each row of the data is cut down to these rows."""
+        weights = {"sample_weight": data.score_weights[rows]} if self.is_weighted else {}
+        return weights | {
+            name: take_rows(value, rows) if np.shape(value)[:1] == data.labels.shape else value
+            for name, value in self.others.items()
+        }
+
+
+class _RegressorReplay(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Answers for a fold's regressor on its held-out rows, whatever X it is given."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+    def predict(self, X: Rows) -> Floats:
+        return self.outcome.decisions
 
 
 class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -115,12 +144,25 @@ class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 @dataclass(frozen=True)
 class _ReplayMetric:
     scorer: Scorer
-    weighted: bool
+    arguments: ScorerArguments
 
     def __call__(self, data: Dataset, split: Split, outcome: Outcome) -> float:
-        y = data.classes[data.labels[split.test]]
-        weights = data.weights[split.test] if self.weighted else None
-        return call_scorer(self.scorer, _Replay(data, outcome), split.test, y, weights)
+        replay = _RegressorReplay(outcome) if data.is_regression else _Replay(data, outcome)
+        scorer, metadata = self.scorer, self.arguments.of_rows(data, split.test)
+        if len(np.unique(data.labels[split.test])) < len(data.classes):
+            scorer = _knowing_classes(scorer, data.classes)
+        return call_scorer(scorer, replay, split.test, data.truth(split.test), **metadata)
+
+
+def _knowing_classes(scorer: Any, classes: NDArray[Any]) -> Scorer:
+    """Unless it is told them, a metric takes the classes from its y, which may lack some.
+
+    scikit-learn has no public way to add an argument to a scorer.
+    """
+    scorer = copy.copy(scorer)
+    if "labels" in signature(scorer._score_func).parameters:
+        scorer._kwargs = {"labels": classes} | scorer._kwargs
+    return cast(Scorer, scorer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +177,11 @@ class EstimatorFamily(Family):
     """The caller's X if it was a data frame, or else None."""
     y: Any
     weights: Floats | None
+    """For the fits."""
+    arguments: ScorerArguments
 
     is_thread_safe = False
+    scores_predictions = False
 
     @property
     def narrows_on_samples(self) -> bool:  # type: ignore[override]
@@ -164,7 +209,7 @@ class EstimatorFamily(Family):
                 **Point(C, setting).parameters(self.setting_name), max_time=seconds
             )
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                estimator.fit(*part)
+                estimator.fit(*part, None if self.weights is None else self.weights[split.train])
             late = time.monotonic() >= limits.deadline
             failure = _core.Stop.time_limit if late else _core.Stop.iteration_limit
             yield Outcome(
@@ -181,10 +226,12 @@ class EstimatorFamily(Family):
 
     def score(self, data: Dataset, split: Split, outcome: Outcome) -> float:
         """This family's metric."""
-        return call_scorer(self.scorer, outcome.estimator, *self._part(data, split.test, split))
+        metadata = self.arguments.of_rows(data, split.test)
+        X, y = self._part(data, split.test, split)
+        return call_scorer(self.scorer, outcome.estimator, X, y, **metadata)
 
-    def _part(self, data: Dataset, rows: Integers, split: Split) -> tuple[Rows, Any, Floats | None]:
+    def _part(self, data: Dataset, rows: Integers, split: Split) -> tuple[Rows, Any]:
         X = take_rows(data.X if self.frame is None else self.frame, rows)
         if get_tags(self.template).input_tags.pairwise:
             X = X.iloc[:, split.train] if hasattr(X, "iloc") else X[:, split.train]
-        return X, take_rows(self.y, rows), None if self.weights is None else self.weights[rows]
+        return X, take_rows(self.y, rows)

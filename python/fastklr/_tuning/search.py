@@ -8,8 +8,9 @@ from itertools import count, product
 from typing import Any, NamedTuple
 
 from fastklr._fitting.limits import Limits
-from fastklr._tuning.dataset import Dataset, Split, thinned_splits
+from fastklr._tuning.dataset import Split
 from fastklr._tuning.family import Family, Point, Setting, portion
+from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.scoreboard import Scoreboard
 
@@ -39,10 +40,15 @@ class _Axis:
         lowest, highest = self.values[0] / _REACH, self.values[-1] * _REACH
         return [v for v in (value, value / factor, value * factor) if lowest <= v <= highest]
 
+    def beyond(self, factor: float) -> list[Any]:
+        """Larger values than the coarse ones, as far as the grid may grow."""
+        steps = 0 if self.is_fixed else round(math.log(_REACH, factor))
+        return [self.values[-1] * factor**step for step in range(1, steps + 1)]
+
 
 def search(
     family: Family,
-    data: Dataset,
+    shuffle: Shuffle,
     splits: list[Split],
     metrics: list[Metric],
     limits: Limits,
@@ -50,7 +56,7 @@ def search(
     settings: Sequence[Setting] | None = None,
 ) -> Found:
     """Find the point with the best first metric. Values that are not given are searched for."""
-    now = time.monotonic()
+    now, data = time.monotonic(), shuffle.data
     limits = portion(limits, 0, SEARCH_SHARE)
     limits = replace(limits, deadline=now + SEARCH_SHARE * (limits.deadline - now))
     scales = (Cs, settings) if Cs and settings else family.scales(data, limits)
@@ -63,7 +69,7 @@ def search(
     if all(axis.is_fixed for axis in axes):
         board.score(grid, limits)
     else:
-        board = _narrow(board, axes, grid, limits)
+        board = _narrow(board, shuffle, axes, grid, limits)
     best = board.best()
     if best is None and board.errors:
         raise board.errors[0]
@@ -71,15 +77,22 @@ def search(
 
 
 def _narrow(
-    whole: Scoreboard, axes: tuple[_Axis, _Axis], coarse: list[Point], limits: Limits
+    whole: Scoreboard,
+    shuffle: Shuffle,
+    axes: tuple[_Axis, _Axis],
+    coarse: list[Point],
+    limits: Limits,
 ) -> Scoreboard:
     """Score the coarse grid on the smallest sample, then climb on each larger one."""
     sizes = _sample_sizes(whole)
+    # Fine patterns show only on many rows, so the largest cheap sample is the one to explore.
+    cheap = whole.family.cheap_rows(whole.data)
+    explored = max((size for size in sizes if size <= cheap), default=sizes[0])
     last: Scoreboard | None = None
     for stage, size in enumerate(sizes):
         board = whole
         if size < whole.rows:
-            splits = thinned_splits(whole.data, whole.splits, size, limits.seed)
+            splits = shuffle.thinned(whole.splits, size)
             board = Scoreboard(whole.family, whole.data, splits, whole.metrics)
         share = portion(
             limits, sum(sizes[:stage]) / sum(sizes), sum(sizes[: stage + 1]) / sum(sizes)
@@ -89,7 +102,9 @@ def _narrow(
             board.score(coarse, portion(share, 0, 0.5))
             _climb(board, axes, 4, portion(share, 0.5, 0.75))
             share = portion(share, 0.75, 1)
-        _climb(board, axes, 2, share, start)
+        _climb(board, axes, 2, portion(share, 0, 0.8), start)
+        if size == explored:
+            _explore(board, axes, portion(share, 0.8, 1))
         if last and start and math.isnan(board.mean(start)):
             last.is_complete = board.is_complete
             return last
@@ -97,6 +112,23 @@ def _narrow(
         if not board.is_complete:
             break
     return board
+
+
+def _explore(board: Scoreboard, axes: tuple[_Axis, _Axis], limits: Limits) -> None:
+    """If the best point is at chance, no slope leads anywhere: try far more flexible models."""
+    best = board.best()
+    if best is None or not board.is_complete or not board.is_at_chance(best):
+        return
+    Cs, settings = axes
+    far = list(product(Cs.beyond(16), settings.values))
+    if not settings.is_fixed:  # a narrow kernel needs no large C, which is slow on noise
+        some_Cs = Cs.values if Cs.is_fixed else Cs.values[1::2]
+        far = [*product(Cs.beyond(16)[:1], settings.values)]
+        far += product(some_Cs, [*settings.values, *settings.beyond(4)])
+    board.score(map(Point._make, far), portion(limits, 0, 0.6))
+    if board.best() != best:
+        _climb(board, axes, 4, portion(limits, 0.6, 0.8))
+        _climb(board, axes, 2, portion(limits, 0.8, 1))
 
 
 def _sample_sizes(whole: Scoreboard) -> list[int]:
@@ -139,6 +171,10 @@ def _climb(
         best = board.best()
         if best is None or best == centre:
             return
-        if math.isclose(board.mean(best), board.mean(centre), abs_tol=_SMALLEST_GAIN):
+        # A regression's scores may be in the units of y, so there the gain is relative.
+        absolute, relative = (
+            (0, _SMALLEST_GAIN) if board.data.is_regression else (_SMALLEST_GAIN, 0)
+        )
+        if math.isclose(board.mean(best), board.mean(centre), abs_tol=absolute, rel_tol=relative):
             return
         centre = best

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
-from fastklr._tuning.dataset import Dataset, stratified_splits
+from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family, Setting, portion
+from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric, accuracy, negative_log_loss
 from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, search
@@ -40,9 +41,11 @@ def tune(
 ) -> Tuned:
     """Rank by log loss, or SVMs by accuracy. Values that are not given are searched for."""
     data.targets()  # refuses a single class
-    splits = stratified_splits(data, folds, limits.seed)
+    shuffle = Shuffle(data, limits.seed, limits.threads)
     ranked = family.for_ranking(by_predictions=True)
-    board, best = search(ranked, data, splits, _metrics(ranked), limits, Cs, gammas)
+    board, best = search(
+        ranked, shuffle, shuffle.folds(folds), _metrics(ranked), limits, Cs, gammas
+    )
     candidates, complete = len(board.cells), board.is_complete
     fit = family.fit(data, best, portion(limits, SEARCH_SHARE, 0.9))
     if ranked.gives_probabilities != family.gives_probabilities:

@@ -1,0 +1,113 @@
+"""Folds and samples that follow the rows' content, so that the order of the rows has no effect."""
+
+import hashlib
+import pickle
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastklr import _core
+from fastklr._arrays import Floats, Integers, Rows, core_matrix, on_features
+from fastklr._tuning.dataset import Dataset, Split
+
+DEFAULT_FOLDS = 5
+_FEWEST_KEPT_PER_CLASS = 25
+"""In a sample: five for each of five folds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shuffle:
+    """A seeded shuffle of the rows of positive weight."""
+
+    data: Dataset
+    seed: int = 0
+    threads: int = 1
+    is_pairwise: bool = False
+    """Whether X is a precomputed kernel."""
+
+    @cached_property
+    def keys(self) -> Integers:
+        """For each row a pseudo-random number, which rows with equal features share."""
+        X = _as_numbers(self.data.X)
+        if self.is_pairwise:  # the kernel rows of two copies differ by float64's rounding
+            X = (X / (abs(X).max() or 1)).astype(np.float32)
+        ranks = _content_ranks(X, self.data.weights, _core.Run(self.threads))
+        return np.asarray(np.random.default_rng(self.seed).permutation(ranks.max() + 1)[ranks])
+
+    @cached_property
+    def order(self) -> Integers:
+        """The rows, with copies scattered."""
+        data, rows = self.data, np.flatnonzero(self.data.weights)
+        y = data.values if data.is_regression else data.labels
+        rows = rows[np.lexsort((data.weights[rows], y[rows], self.keys[rows]))]
+        return np.asarray(np.random.default_rng(self.seed + 1).permutation(rows))
+
+    def folds(self, count: int, groups: ArrayLike | None = None) -> list[Split]:
+        """At most `count` stratified folds, which part neither a row's copies nor a group.
+
+        A class that lies wholly in one fold is never held out, as no fit could learn it.
+        """
+        rows, data = self.order, self.data
+        labels = data.labels[rows].astype(np.int64)
+        keys = self.keys[rows] if groups is None else self._group_keys(groups)
+        classes = max(len(data.classes), 1)
+        codes, points, repeats = np.unique(
+            keys * classes + labels, return_inverse=True, return_counts=True
+        )
+        count = min(count, len(rows))
+        assigned = _core.assign_folds(
+            codes // classes, codes % classes, repeats, count, groups is None
+        )
+        folds = assigned[points].astype(np.int64)
+        spread = np.flatnonzero(folds == _core.EVERY_FOLD)
+        folds[spread[np.argsort(points[spread], kind="stable")]] = np.arange(len(spread)) % count
+        folds_of_class = np.bincount(np.unique(labels * count + folds) // count)
+        stays = np.isin(keys, keys[folds_of_class[labels] == 1])
+        tests = ((folds == fold) & ~stays for fold in range(count))
+        return [Split(rows[~test], rows[test]) for test in tests if test.any()]
+
+    def thinned(self, splits: list[Split], size: int) -> list[Split]:
+        """Restrict the splits to a stratified sample of about `size` rows; groups stay apart."""
+        rows = self.order[np.isin(self.order, self.data.rows_in(splits))]
+        rows = rows[np.argsort(self.data.labels[rows], kind="stable")]
+        labels = self.data.labels[rows]
+        counts = np.bincount(labels)
+        places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels]
+        wanted = np.maximum(np.round(counts * size / len(rows)), _FEWEST_KEPT_PER_CLASS)
+        kept = np.zeros(len(self.keys), bool)
+        kept[rows[places < wanted[labels]]] = True
+        return [Split(train[kept[train]], test[kept[test]]) for train, test in splits]
+
+    def _group_keys(self, groups: ArrayLike) -> Integers:
+        """Large groups come first, which lets the small ones even out the folds."""
+        names = np.asarray(groups)
+        if names.shape != self.keys.shape:
+            raise ValueError(f"groups has shape {names.shape}, but X has {len(self.keys)} rows.")
+        names = names[self.order]
+        _, first, numbers, sizes = np.unique(
+            names.astype(str) if names.dtype == object else names, True, True, True
+        )
+        if len(sizes) < 2:
+            raise ValueError("All rows are in one group, but folds by group need at least 2.")
+        return np.asarray(np.argsort(np.lexsort((first, -sizes)))[numbers])
+
+
+def _content_ranks(X: Rows, weights: Floats, run: _core.Run) -> Integers:
+    """Number the distinct rows of positive weight in an order that their features decide."""
+    if not isinstance(X, np.ndarray) and X.shape[1] > len(X.indices):
+        X = on_features(X, np.unique(X.indices))
+    matrix = core_matrix(X)
+    rows, _, _, points = _core.distinct_rows(matrix, np.zeros(len(weights)), weights, run)
+    order = np.argsort(_core.row_signatures(matrix, rows, run), kind="stable")
+    return np.asarray(np.argsort(order)[points])
+
+
+def _as_numbers(X: Rows) -> Rows:
+    """A callable kernel's rows may be any objects, for which a digest of each stands in."""
+    if hasattr(X, "indptr") or (isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.ndim == 2):
+        return X
+    items = X.to_numpy() if hasattr(X, "to_numpy") else X
+    digests = (hashlib.blake2b(pickle.dumps(item), digest_size=8).digest() for item in items)
+    return np.frombuffer(b"".join(digests), np.uint32).reshape(-1, 2).astype(np.float64)

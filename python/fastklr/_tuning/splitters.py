@@ -1,0 +1,40 @@
+"""From the parameter `cv` to splits."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import check_cv
+
+from fastklr._arrays import Rows
+from fastklr._tuning.dataset import Split
+from fastklr._tuning.folds import DEFAULT_FOLDS, Shuffle
+
+CV_CHOICES = "a number of folds from 2, a splitter or a list of splits"
+
+
+def is_cv(cv: Any) -> bool:
+    if isinstance(cv, Integral):
+        return int(cv) >= 2
+    return not isinstance(cv, str) and (
+        cv is None or isinstance(cv, Iterable) or hasattr(cv, "split")
+    )
+
+
+def splits_of(
+    cv: Any, shuffle: Shuffle, X: Rows, groups: ArrayLike | None, metadata: dict[str, Any]
+) -> list[Split]:
+    """A number gives folds by content and `groups`. A splitter gets X and the `metadata`."""
+    if cv is None or isinstance(cv, Integral):
+        return shuffle.folds(DEFAULT_FOLDS if cv is None else int(cv), groups)
+    rows = np.arange(len(shuffle.data.labels))
+    parts = check_cv(cv).split(X, shuffle.data.truth(rows), **metadata)
+    try:  # this also resolves masks and negative indices
+        splits = [Split(*(rows[part] if len(part) else rows[:0] for part in p)) for p in parts]
+    except IndexError as error:
+        raise ValueError(f"cv gave a split that does not fit X: {error}") from error
+    if not splits:
+        raise ValueError("cv gave no splits. Was it an iterator that has been used up?")
+    return splits
