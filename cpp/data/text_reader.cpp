@@ -120,6 +120,11 @@ class ChunkParser {
       if (after == nullptr || !ends_word(*after)) {
         if (labels_ > 1) fail_number("coefficient " + std::to_string(row_labels_.size() + 1), at_);
         if (after != nullptr && *after == ':') fail("the row has no label");
+        if (after != nullptr && *after == ',') {
+          fail("the label is " + quoted_word(at_) +
+               ", but a row cannot have several labels (decimals take a point, and fields are "
+               "separated by spaces)");
+        }
         fail_number("the label", at_);
       }
       row_labels_.push_back(label);
@@ -131,8 +136,9 @@ class ChunkParser {
   void skip_query() {
     if (!next_word() || !std::string_view(at_, end_).starts_with("qid:")) return;
     double query = 0;
-    const char* after = read_number(at_ + 4, query);
-    if (after == nullptr || !ends_word(*after)) fail_number("the qid", at_ + 4);
+    at_ += 4;
+    const char* after = next_word() ? read_number(at_, query) : nullptr;
+    if (after == nullptr || !ends_word(*after)) fail_number("the qid", at_);
     at_ = after;
   }
 
