@@ -12,7 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastklr import load
+from fastklr import SVC, load, save
+from fastklr._files import sparse_text
+from fastklr._files.numbering import numbered_as_trained
+from tests import tables
 from tests.file_helpers import FIXTURES, labelled, ours, predicted, theirs, valued, write_data
 from tests.helpers import run_python
 
@@ -246,6 +249,120 @@ def test_files_are_numbered_alike(family):
             predicted(ours, family, zero_based, "from 0.model"),
             predicted(ours, family, one_based, "from 1.model"),
         )
+
+
+def test_model_fitted_on_an_array_takes_either_numbering(capsys, monkeypatch):
+    X, y = labelled([7, 2])
+    model = SVC().fit(X, y)
+    save(model, "model")
+
+    def predictions(*words):
+        result = tables.succeed("predict", "model", *words)
+        return [int(row[0]) for row in result.rows[1:]], result.err
+
+    for first in (0, 1):
+        write_data("test", X, y, first)
+        assert predictions("test") == (model.predict(X).tolist(), "")
+        assert predicted(ours, "svm", "test", "model").tolist() == model.predict(X).tolist()
+    assert not capsys.readouterr().err
+    X[:-1, 0] = 0
+    write_data("test", X[:-1], y[:-1], 0)
+    assert "may be zero-based or one-based" in predictions("test")[1]
+    assert predictions("test", "--first-index", 0) == (model.predict(X[:-1]).tolist(), "")
+    X[-1, 0] = 1
+    monkeypatch.setattr(sparse_text, "_PIECE_BYTES", 500)
+    with pytest.warns(UserWarning, match="zero-based"), pytest.raises(ValueError, match="far from"):
+        list(numbered_as_trained(sparse_text.read_pieces(write_data("test", X, y, 0)), 5, "", ""))
+
+
+@each_family
+@pytest.mark.parametrize("first", [0, 1])
+def test_test_file_that_is_numbered_otherwise_is_named(family, first, capsys):
+    X, y = labelled([7, 2])
+    ours(f"{family}-train", write_data("data", X, y, first), "model")
+    predicted(ours, family, "data", "model")
+    assert not capsys.readouterr().err
+    predicted(ours, family, write_data("test", X, y, 1 - first), "model")
+    cause = f"may be {'zero' if first else 'one'}-based"
+    assert cause in capsys.readouterr().err
+    tables.succeed("fit", "data", "-o", "model", *tables.QUICK)
+    assert cause in tables.succeed("evaluate", "model", "test").err
+    settled = tables.succeed("evaluate", "model", "test", "--first-index", 1 - first)
+    assert settled == tables.succeed("evaluate", "model", "data")
+
+
+@pytest.mark.parametrize(
+    ("line", "unused"),
+    [
+        ("svm-train -s 0", "-n 0 -p -1 -d -1"),
+        ("svm-train -s 2", "-c 0 -w7 0"),
+        ("svm-train -t 0", "-g -1"),
+        ("linear-train -s 0", "-n 0 -p -1"),
+    ],
+)
+def test_flags_that_are_not_in_use_are_not_checked(line, unused):
+    write_data("data", *labelled([7, 2], 30))
+    name, *words = line.split()
+    ours(name, *words, "data", "plain")
+    ours(name, *unused.split(), *words, "data", "model")
+    assert Path("model").read_bytes() == Path("plain").read_bytes()
+
+
+WRITERS = ["svm-train data", "linear-train data", "svm-predict data model", "svm-scale -s {} data"]
+
+
+@pytest.mark.parametrize("line", WRITERS)
+@pytest.mark.parametrize("old", [b"", b"old", b"old" * 9999], ids=len)
+def test_existing_output_is_written_into(line, old):
+    ours("svm-train", write_data("data", *labelled([7, 2], 30)), "model")
+    Path("out").write_bytes(old)
+    os.link("out", "link")
+    with open("out", "rb") as held:
+        for name in ("new", "out"):
+            ours(*(line if "{}" in line else line + " {}").format(name).split())
+        assert held.read() == Path("link").read_bytes() == Path("new").read_bytes()
+    assert sorted(os.listdir()) == ["data", "link", "model", "new", "out"]
+
+
+def test_range_file_without_its_last_newline(capsys):
+    Path("data").write_text("1 1:2\n-1 1:-2")
+    Path("ranges").write_text("x\n-1 1\n1 -4 4")
+    assert ours("svm-scale", "-r", "ranges", "data") == "1 1:0.5 \n-1 1:-0.5 \n"
+    assert "lacks its last newline" in capsys.readouterr().err
+    for cut in ("1 -4", "1 20 4"):
+        Path("ranges").write_text(f"x\n-1 1\n{cut}")
+        assert import_module("fastklr._drop_in.svm_scale").main(["-r", "ranges", "data"]) == 1
+        assert "cut short" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "svm_scale data",
+        "svm_train --help",
+        "svm_predict data model out",
+        "fastklr predict model data",
+        "fastklr info model --json",
+        "fastklr --help",
+    ],
+)
+def test_output_that_is_cut_short_is_an_error(line):
+    resource = pytest.importorskip("resource")
+    ours("svm-train", write_data("data", *labelled([7, 2])), "model")
+    Path("out").write_text("old")
+    name, *words = line.split()
+    with open("printed", "wb") as printed:
+        result = subprocess.run(
+            [*(tables.COMMAND if name == "fastklr" else [launcher(name)]), *words],
+            stdout=printed,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONDONTWRITEBYTECODE": "1"},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)),
+        )
+    assert result.returncode == 1
+    assert result.stderr.endswith(b"File too large\n")
+    assert result.stderr.count(b"\n") == 1
+    assert Path("out").read_text() == "old"
 
 
 @each_family

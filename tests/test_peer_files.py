@@ -2,6 +2,7 @@
 
 import os
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from scipy import sparse
 import fastklr
 from fastklr import SVC, load, load_svmlight, save
 from tests.file_helpers import FIXTURES, labelled, outputs, predicted, theirs, valued, write_data
+from tests.helpers import blobs
 
 LABELS = {"signs": [-1, 1], "rising": [2, 7], "falling": [7, 2], "many": [5, -2, 9, 0]}
 each_order = pytest.mark.parametrize("labels", LABELS.values(), ids=LABELS)
@@ -220,10 +222,27 @@ def test_features_that_the_model_lacks(edit):
 
 
 @pytest.mark.parametrize("text", [SVM, LINEAR], ids=["libsvm", "liblinear"])
-def test_every_cut_is_refused(text):
-    for size in range(len(text)):
+def test_every_cut_that_shows_is_refused(text):
+    last_line = text.rindex("\n", 0, -1) + 1
+    for size in [*range(last_line + 1), *([last_line + 1, len(text) - 2] if text is SVM else [])]:
         with pytest.raises(ValueError, match="model: the model file is cut short"):
             load_text(text[:size])
+
+
+@pytest.mark.parametrize("text", [SVM, LINEAR], ids=["libsvm", "liblinear"])
+@pytest.mark.parametrize("dropped", ["\n", "\n "])
+def test_whole_file_without_its_last_newline(text, dropped):
+    X = np.array([[1.0, 2], [-1, 0.5]])
+    with pytest.warns(UserWarning, match="model lacks its last newline"):
+        model = load_text(text.rstrip(dropped))
+    np.testing.assert_array_equal(model.decision_function(X), load_text(text).decision_function(X))
+
+
+def test_last_vector_that_lost_features_is_refused():
+    save(fastklr.SVC().fit(*blobs(60, 4)), "model", "libsvm")
+    text = Path("model").read_text()
+    with pytest.raises(ValueError, match="cut short"):
+        load_text(text[: text.rindex(" 4:")])
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import sklearn
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
@@ -29,7 +30,7 @@ FORMS = {
     "no final newline": CLEAN[:-1],
     "blank lines": b"\n \n" + CLEAN.replace(b"\n", b"\n\t\n\n"),
     "comments": b"# a: 1:2 \xe9\n" + CLEAN.replace(b"\n", b"#7:7\n") + b"# end",
-    "qid": b"1 qid:3 1:0.5 3:-2\n-1 qid:3\n2 qid:-4 2:1e3\n",
+    "qid": b"1 qid:3 1:0.5 3:-2\n-1 qid:3\n2 qid: -4 2:1e3\n",
     "blanks": b" 1\t1: 0.5   3:-2 \t\n-1 \n\t2 2:1e3\n",
     "signs": b"+1 1:+.5 3:-2E+0\n-1.0\n0.2e1 002:1000.\n",
     "unsorted": b"1 3:-2 1:0.5\n-1\n2 2:1e3\n",
@@ -103,6 +104,7 @@ def test_numbers_are_rounded_correctly(read):
 BAD_LINES = {
     "cat 1:2": "the label is 'cat', not a finite number",
     "1,2 1:2": "the label is '1,2'",
+    "3,8,11 1:2": "several labels",
     "1:2 3:4": "the row has no label",
     "1 3 4 5": "'3' is not index:value",
     "1 -1:2": "'-1:2' is not index:value",
@@ -158,12 +160,31 @@ def test_endless_line_is_refused(read, monkeypatch):
 
 
 def test_n_features(read):
-    assert read(CLEAN, 5)[0].shape == (3, 5)
+    assert read(CLEAN, 5, zero_based=False)[0].shape == (3, 5)
     assert read(CLEAN, zero_based=True)[0].shape == (3, 4)
     with pytest.raises(ValueError, match="uses index 3, but n_features=2"):
         read(CLEAN, 2)
     with pytest.raises(ValueError, match="n_features must be"):
         read(CLEAN, 2.5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_plain_width_settles_the_numbering_or_warns(read):
+    assert read(b"1 0:7 1:1\n", 3)[0].toarray().tolist() == [[7, 1, 0]]
+    assert read(b"1 1:1 3:2\n", 3)[0].toarray().tolist() == [[1, 0, 2]]
+    assert read(b"1 1:1 2:2\n", 3, zero_based=True)[0].toarray().tolist() == [[0, 1, 2]]
+    with pytest.warns(UserWarning, match="may be zero-based or one-based.*zero_based="):
+        assert read(b"1 1:1 2:2\n", 3)[0].toarray().tolist() == [[1, 2, 0]]
+
+
+@pytest.mark.skipif("sparse_interface" not in sklearn.get_config(), reason="an older scikit-learn")
+def test_sparse_arrays_remember_their_numbering_too(read):
+    with sklearn.config_context(sparse_interface="sparray"):
+        X, y = read(b"1 0:7 2:2\n-1 1:1\n1 0:5\n")
+        assert isinstance(X, sparse.csr_array)
+        assert X.sum(axis=0).tolist() == [12, 1, 2]
+        width = SVC().fit(X[:2], y[:2]).n_features_in_
+        assert read(b"1 1:1\n", width)[0].toarray().tolist() == [[0, 1, 0]]
 
 
 def test_test_file_is_numbered_like_the_training_file(read):

@@ -1,8 +1,6 @@
 """The entry point: it runs a subcommand, and turns whatever goes wrong into one line."""
 
 import gc
-import io
-import os
 import signal
 import sys
 import warnings
@@ -10,16 +8,20 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fastklr._commands.console import tell
-from fastklr._files.streams import unwind_when_terminated
+from fastklr._files.process import abandon_output, take_over_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if arguments is None:
-            _take_over_process()
+            take_over_process()
+            gc.set_threshold(100_000)  # rows are many short-lived lists, without cycles
         from fastklr._commands.options import parse
 
-        options = parse(arguments)
+        try:
+            options = parse(arguments)
+        finally:  # --help and --version exit here, and argparse hides a failed write.
+            sys.stdout.flush()
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"fastklr: warning: {message}")
             import_module(f"fastklr._commands.{options.command}").run(options)
@@ -28,12 +30,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell("fastklr: interrupted")
         return 128 + signal.SIGINT
     except BrokenPipeError:  # the reader, such as head, has all that it wants
-        _discard_output()
+        abandon_output()
         return 141
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
-        if not subject and arguments is None:
-            _discard_output()
+        abandon_output()
         return _fail(subject + (error.strerror or str(error)))
     except MemoryError:
         return _fail("there is not enough memory for this data")
@@ -44,18 +45,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         return _fail(f"{error!r} (a fault of fastklr; PYTHONDEVMODE=1 shows where)")
     return 0
-
-
-def _take_over_process() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    unwind_when_terminated()
-    gc.set_threshold(100_000)  # rows are many short-lived lists, without cycles
-
-
-def _discard_output() -> None:
-    """Or else Python would try to flush it again at exit, and complain."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str) -> int:

@@ -9,7 +9,7 @@ from typing import NoReturn
 from fastklr import __version__
 from fastklr._commands.console import tell
 
-_DATA = "a CSV, TSV or sparse-format file, which may be compressed; - is the standard input"
+_DATA = "a CSV, TSV, Parquet or sparse-format file, or a workbook; - is the standard input"
 _MODEL = "a file from fastklr fit, fastklr.save, LIBSVM or LIBLINEAR"
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
@@ -80,7 +80,7 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("--proba", action="store_true", help="add each class's probability")
     add("--keep", metavar="COLUMN", action="append", default=[], help="copy it to the output")
     add("--verbatim", action="store_true", help="put no ' before text that looks like a formula")
-    _reading(parser)
+    _reading(parser, has_model=True)
 
 
 def _evaluate(parser: argparse.ArgumentParser) -> None:
@@ -90,7 +90,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add("--target", metavar="COLUMN", help="the true labels (default: as in fit, or the last)")
     add("--json", action="store_true", help="print JSON")
     add("--plot", metavar="FILE", help="draw the reliability diagram and the confusion matrix")
-    _reading(parser)
+    _reading(parser, has_model=True)
 
 
 def _info(parser: argparse.ArgumentParser) -> None:
@@ -98,13 +98,17 @@ def _info(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def _reading(parser: argparse.ArgumentParser) -> None:
+def _reading(parser: argparse.ArgumentParser, has_model: bool = False) -> None:
     parser.add_argument("--jobs", metavar="N", type=_at_least(1), help="threads (default: all)")
     group = parser.add_argument_group("the file's format, where it is not recognised")
     add = group.add_argument
     add("--separator", type=_separator, help="comma, semicolon, tab, space or a character")
     add("--decimal", metavar="{point,comma}", type=_mark, help="the decimal mark")
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the first that has cells)")
+    parser.set_defaults(first_index=None)
+    if has_model:
+        add("--first-index", type=int, choices=(0, 1), help="of a sparse file's first column")
     add = group.add_mutually_exclusive_group().add_argument
     add("--header", metavar="LINE", type=_at_least(1), help="the line that names the columns")
     add(

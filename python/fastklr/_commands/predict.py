@@ -24,7 +24,7 @@ _HARMLESS = re.compile(r" *([-+](\d++[.,]?|[.,]\d)\d*+([eE][-+]?\d+)?%?|[-+]+) *
 
 
 def run(options: argparse.Namespace) -> None:
-    check_output(options.output, options.model, options.data)
+    check_output(options.output, options.model, options.data, in_place=True)
     predictor = Predictor.read(options.model)
     if options.proba and not predictor.saved.model.has_probabilities:
         raise ValueError(
@@ -34,11 +34,12 @@ def run(options: argparse.Namespace) -> None:
     writer = _Writer(predictor, options.proba, options.verbatim)
     threads = _core.Run(thread_count(options.jobs))
     kept = list(dict.fromkeys(options.keep))
-    to_screen = options.output == "-"
-    with (
-        open_source(options) as source,
-        nullcontext(sys.stdout.buffer) if to_screen else atomic_output(options.output) as output,
-    ):
+    destination = (
+        nullcontext(sys.stdout.buffer)
+        if options.output == "-"
+        else atomic_output(options.output, in_place=True)
+    )
+    with open_source(options) as source, destination as output:
         for number, batch in enumerate(predictor.batches(source, threads, kept)):
             output.write(writer.text(batch, with_header=number == 0).encode())
             output.flush()

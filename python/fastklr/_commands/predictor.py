@@ -8,8 +8,9 @@ from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._commands.sources import Source, number_text
 from fastklr._files.model_file import read_model
-from fastklr._files.numbering import first_index_of, renumber
+from fastklr._files.numbering import first_index_of, numbered_as_trained, renumber
 from fastklr._files.saved import SavedModel
+from fastklr._models.expansion import KernelExpansion
 from fastklr._models.model import Link, winners
 from fastklr._models.widths import match_widths
 from fastklr._tables.cells import clean, counted
@@ -83,11 +84,16 @@ class Predictor:
             raise ValueError(f"{source.name} is in the sparse format, but the model takes a table.")
         if any(extra):
             raise ValueError(f"{source.name} is in the sparse format, which has no named columns.")
-        first_index = first_index_of(self.saved.attributes["n_features_in_"])
-        for X, labels in source.sparse_pieces():
+        width = scaling.width if scaling else self.saved.attributes["n_features_in_"]
+        function, pieces = self.saved.model.function, source.sparse_pieces()
+        # With a precomputed kernel, index 0 holds the row's serial number.
+        if not isinstance(function, KernelExpansion) or function.kernel.is_built_in:
+            advice = "Add --first-index 0 or --first-index 1."
+            pieces = numbered_as_trained(pieces, width, source.name, advice, source.first_index)
+        for X, labels in pieces:
             typed = list(map(number_text, labels.tolist())) if extra else []
             truth = Table.of_labels(source.name, typed) if extra else None
-            yield scaling.encode(X) if scaling else renumber(X, first_index), truth
+            yield scaling.encode(X) if scaling else renumber(X, first_index_of(width)), truth
 
     def _table_rows(
         self, source: Source, extra: Sequence[str | None]

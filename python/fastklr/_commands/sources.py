@@ -15,7 +15,10 @@ from fastklr._tables.layout import Format
 from fastklr._tables.reader import TableReader, open_table
 
 _HEAD_BYTES = 1 << 16
-_SPARSE_ROW = re.compile(rb"\s*[^\s,;]+\s+(qid|\d+):[^\s,;:]+(\s+[^\s,;]*:|\s*$|\s*#)")
+_SPARSE_ROW = re.compile(
+    rb"\s*([^\s,;]+|\d+(,\d+)+)"  # Several labels match too, so that the error names them.
+    rb"\s+(qid|\d+):(\s+(?=[-+.\d]))?[^\s,;:]+(\s+[^\s,;]*:|\s*$|\s*#)"
+)
 _LABEL = re.compile(rb"\n[ \t]*([-+.\d][-+.\deE]{0,30})(?=\s)")
 _NOT_TABLES = {
     (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "a workbook or a zip archive",
@@ -53,6 +56,8 @@ class Source:
     name: str
     is_sparse: bool
     given: Format
+    first_index: int | None
+    """Of a sparse file's first column, if the user has named it."""
     _stream: _Replay
 
     def table(self, expected: Sequence[str] = ()) -> TableReader:
@@ -84,7 +89,7 @@ def open_source(options: argparse.Namespace) -> Iterator[Source]:
             if head.startswith(marks):
                 raise ValueError(f"{name} is {kind}. Save the table as CSV.")
         is_sparse = given.separator is None and not given.header and _looks_sparse(head)
-        yield Source(name, is_sparse, given, _Replay(head, stream))
+        yield Source(name, is_sparse, given, options.first_index, _Replay(head, stream))
 
 
 def _looks_sparse(head: bytes) -> bool:

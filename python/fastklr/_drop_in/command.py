@@ -1,12 +1,12 @@
 """What the commands share: options in the peers' syntax, and errors as one line."""
 
 import math
-import os
 import sys
+import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from fastklr._files.streams import unwind_when_terminated
+from fastklr._files.process import abandon_output, take_over_process
 
 
 class Option(NamedTuple):
@@ -16,6 +16,8 @@ class Option(NamedTuple):
     default: Any = None
     convert: Callable[[str], Any] | None = None
     """Raises a ValueError that says what the value must be."""
+    is_used: Callable[[dict[str, Any]], bool] = lambda _: True
+    """Given the other options. Wrappers pass 0 or -1 for a flag that is not, so it is ignored."""
 
 
 class Arguments(NamedTuple):
@@ -42,6 +44,10 @@ def number(
 def integer(expected: str, choices: Collection[int]) -> Callable[[str], int]:
     convert = number(expected, lambda value: value.is_integer() and int(value) in choices)
     return lambda word: int(convert(word))
+
+
+def used_with(letter: str, *values: int | None) -> Callable[[dict[str, Any]], bool]:
+    return lambda options: options[letter] in values
 
 
 def one_of(choices: Collection[int]) -> Callable[[str], int]:
@@ -72,26 +78,29 @@ class Command(NamedTuple):
     def run(self, words: Sequence[str] | None) -> int:
         """Return the exit status."""
         if words is None:  # the process is ours
-            unwind_when_terminated()
+            take_over_process()
         words = sys.argv[1:] if words is None else list(words)
-        if not words or words[0] == "--help":
-            print(self._usage())
-            return 0 if words else 1
         try:
-            self.body(self._parse(words))
+            if not words or words[0] == "--help":
+                print(self._usage())
+            else:
+                with warnings.catch_warnings():
+                    warnings.showwarning = lambda message, *_, **__: warn(str(message))
+                    self.body(self._parse(words))
             sys.stdout.flush()
         except KeyboardInterrupt:
             return 130
-        except BrokenPipeError:  # the reader has left, so the last flush must not try again
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except BrokenPipeError:  # the reader has left
+            abandon_output()
             return 141
         except OSError as error:
+            abandon_output()
             return self._fail(f"{error.filename}: {error.strerror}" if error.filename else error)
         except ValueError as error:
             return self._fail(error)
         except MemoryError:
             return self._fail("there is not enough memory")
-        return 0
+        return 0 if words else 1
 
     def _fail(self, cause: object) -> int:
         print(f"{self.name}: {cause}", file=sys.stderr)
@@ -99,12 +108,14 @@ class Command(NamedTuple):
 
     def _usage(self) -> str:
         lines = [f"Usage: {self.name} [options] {self.files}"]
-        for letter, (meaning, default, convert) in self.options.items():
+        for letter, (meaning, default, convert, _) in self.options.items():
             note = f" (default {default:g})" if convert and isinstance(default, int | float) else ""
             lines.append(f"  -{letter}  {meaning}{note}")
         return "\n".join(lines)
 
-    def _parse(self, words: list[str]) -> Arguments:
+    def _parse(self, given: list[str]) -> Arguments:
+        words = given.copy()
+        faults: dict[str, ValueError] = {}
         values = {letter: option.default for letter, option in self.options.items()}
         values["w"] = []
         while words and words[0].startswith("-") and words[0] != "-":
@@ -112,22 +123,31 @@ class Command(NamedTuple):
             letter = "w" if flag.startswith("-w") else flag[1:]
             if letter not in self.options:
                 raise ValueError(f"unknown option {flag}; --help lists them")
-            convert = self.options[letter].convert
-            if convert is None:
-                values[letter] = True
-            elif letter == "w":
-                label = _convert(flag, [flag[2:]], _LABEL)
-                values["w"].append((label, _convert(flag, words, convert)))
-            elif isinstance(values[letter], tuple):  # a range
-                values[letter] = (_convert(flag, words, convert), _convert(flag, words, convert))
-            else:
-                values[letter] = _convert(flag, words, convert)
+            try:
+                values[letter] = _value(flag, words, self.options[letter], values[letter])
+            except ValueError as error:
+                faults.setdefault(letter, error)
+        for letter, fault in faults.items():
+            if self.options[letter].is_used(values):
+                raise fault
         names = self.files.split()
         needed = sum(not name.startswith("[") for name in names)
         misplaced = any(word.startswith("-") and word != "-" for word in words)
         if misplaced or not needed <= len(words) <= len(names):
             raise ValueError(f"the usage is [options] {self.files}, with the options first")
         return Arguments(values, words)
+
+
+def _value(flag: str, words: list[str], option: Option, previous: Any) -> Any:
+    """Take the words that belong to this flag."""
+    if option.convert is None:
+        return True
+    value = _convert(flag, words, option.convert)
+    if flag.startswith("-w"):
+        return [*previous, (_convert(flag, [flag[2:]], _LABEL), value)]
+    if isinstance(previous, tuple):  # a range
+        return value, _convert(flag, words, option.convert)
+    return value
 
 
 def _convert(flag: str, words: list[str], convert: Callable[[str], Any]) -> Any:

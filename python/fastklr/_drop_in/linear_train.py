@@ -8,7 +8,7 @@ import numpy as np
 
 from fastklr._checks import require
 from fastklr._drop_in import command
-from fastklr._drop_in.command import Arguments, Command, Option, number, one_of
+from fastklr._drop_in.command import Arguments, Command, Option, number, one_of, used_with
 from fastklr._drop_in.linear_problem import METHODS, LinearProblem
 from fastklr._drop_in.linear_search import search
 from fastklr._drop_in.training import Labels, Validation, model_path
@@ -27,15 +27,23 @@ _SOLVERS = """the problem (default 1, or 2 with -C)
         21      one-class SVM"""
 _OPTIONS = {
     "s": Option(_SOLVERS, None, one_of(METHODS)),
-    "c": Option("C (default 1); with -C, the first to try", None, command.POSITIVE),
-    "p": Option(
-        "the tube's half-width (default 0.1); with -C, its cap", None, command.NOT_NEGATIVE
+    "c": Option(
+        "C (default 1); with -C, the first to try",
+        None,
+        command.POSITIVE,
+        lambda options: options["s"] != 21,
     ),
-    "n": Option("nu, for -s 21", 0.5, command.SHARE),
+    "p": Option(
+        "the tube's half-width (default 0.1); with -C, its cap",
+        None,
+        command.NOT_NEGATIVE,
+        used_with("s", 11, 12, 13),
+    ),
+    "n": Option("nu, for -s 21", 0.5, command.SHARE, used_with("s", 21)),
     "e": Option("the tolerance, on LIBLINEAR's scale for each -s", None, command.POSITIVE),
     "B": Option("if it is not negative, the value of an extra feature: the bias", -1, number()),
     "R": Option("do not penalise the bias; needs -B 1", False),
-    "w": command.CLASS_WEIGHT,
+    "w": command.CLASS_WEIGHT._replace(is_used=used_with("s", None, *range(8))),
     "v": command.FOLDS,
     "C": Option("search for the best C, and p for -s 11; for -s 0, 2 and 11", False),
     "q": command.QUIET,
@@ -70,7 +78,8 @@ def _train(arguments: Arguments) -> None:
             "_solver_": kind,
             "_bias_": options["B"],
         }
-        write_model(SavedModel(solver.estimator, model, {}, attributes), path, "liblinear")
+        saved = SavedModel(solver.estimator, model, {}, attributes)
+        write_model(saved, path, "liblinear", in_place=True)
         return
     validation = Validation(problem.X, labels, options["v"] or 5, stratified=False)
     if options["C"]:

@@ -6,14 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, Rows
+from fastklr._arrays import Csr, Floats, Rows
 from fastklr._checks import require
 from fastklr._drop_in.command import SWITCH, Arguments, Command, Option
 from fastklr._drop_in.outcomes import accuracy, predict, regression_errors
 from fastklr._drop_in.precomputed import kernel_columns
 from fastklr._files.libsvm import collapse_linear_kernel
 from fastklr._files.model_file import read_model
-from fastklr._files.numbering import first_index_of, renumber
+from fastklr._files.numbering import (
+    FeatureCount,
+    first_index_of,
+    numbered_as_trained,
+    renumber,
+    uses_index_zero,
+)
 from fastklr._files.peer_text import integer_labels, label_order
 from fastklr._files.saved import SavedModel
 from fastklr._files.sparse_text import read_pieces, write_rows
@@ -43,7 +49,7 @@ def _predict_file(
     test: str, model_file: str, output: str, probability: bool, accuracy_suffix: str
 ) -> list[str]:
     """Return the lines to print."""
-    check_output(output, test, model_file)
+    check_output(output, test, model_file, in_place=True)
     saved = read_model(model_file, first_index=0)
     require(saved.preprocessing is None, f"{model_file} takes a table; use `fastklr predict`")
     model, order = saved.model, label_order(saved)
@@ -61,7 +67,7 @@ def _predict_file(
         probability = False
 
     run, outcomes = _core.Run(thread_count(None)), []
-    with atomic_output(output) as file:
+    with atomic_output(output, in_place=True) as file:
         if probability:
             names = ["labels", *map(str, labels)] if len(labels) else ["label normal outlier"]
             file.write(f"{' '.join(names)}\n".encode())
@@ -96,7 +102,12 @@ def _matched_pieces(saved: SavedModel, test: str) -> Iterator[tuple[Model, Rows,
             yield model, kernel_columns(X, serials), truths
         return
     collapse_linear_kernel(model)
-    first_index = first_index_of(saved.attributes["n_features_in_"])
-    for X, truths in read_pieces(test):
+    width = saved.attributes["n_features_in_"]
+    first_index = first_index_of(width)
+    vectors = function.vectors if isinstance(function, KernelExpansion) else None
+    if first_index == 0 and isinstance(vectors, Csr) and not uses_index_zero(vectors):
+        width = FeatureCount(width - 1, 1)  # LIBSVM's files get a column 0 even if they use none.
+    advice = "If that is wrong, renumber the file, or use `fastklr predict --first-index`."
+    for X, truths in numbered_as_trained(read_pieces(test), width, test, advice):
         model, rows = match_widths(model, renumber(X, first_index))
         yield model, rows, truths

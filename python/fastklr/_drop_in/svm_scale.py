@@ -10,6 +10,7 @@ from fastklr._arrays import Csr, Floats, Integers
 from fastklr._checks import require
 from fastklr._drop_in.command import Arguments, Command, Option, number, warn
 from fastklr._files.numbering import compact_columns
+from fastklr._files.peer_text import warn_if_unfinished
 from fastklr._files.sparse_text import read_rows, write_rows
 from fastklr._files.streams import atomic_output, check_output, open_input
 
@@ -63,7 +64,7 @@ def _scale(arguments: Arguments) -> None:
     require(options["l"] < options["u"], "-l must be below -u")
     require(not options["y"] or options["y"][0] < options["y"][1], "-y must be a rising range")
     if options["s"]:
-        check_output(options["s"], path)
+        check_output(options["s"], path, in_place=True)
     X, y = read_rows(path)
     features, labels = Scaling.of_features(X, options["l"], options["u"]), None
     if options["y"]:
@@ -92,15 +93,16 @@ def _write_scaled(X: Csr, y: Floats, scaling: Scaling) -> int:
     filled = np.flatnonzero(of_zeros)  # the features that are written even where they are absent
     step = max(_ENTRIES_PER_BATCH // (len(filled) + len(X.data) // len(y) + 1), 1)
     written, width = 0, int(scaling.indices.max(initial=0)) + 1
+    padded = np.pad(scaling.indices, (0, 1), constant_values=-1)
     for first in range(0, len(y), step):
         part = X[first : first + step]
         rows = np.arange(part.shape[0])
         places = np.searchsorted(scaling.indices, part.indices)
-        known = np.append(scaling.indices, -1)[places] == part.indices
+        known = padded[places] == part.indices
         # A key numbers a (row, feature). Given values come first, so they win over the zeros.
         given = (part.entry_rows() * count + places)[known]
         absent = (rows[:, np.newaxis] * count + filled).ravel()
-        keys, sources = np.unique(np.append(given, absent), return_index=True)
+        keys, sources = np.unique(np.concatenate([given, absent]), return_index=True)
         values = scaling.apply(part.data[known], places[known])
         values = np.append(values, np.tile(of_zeros[filled], len(rows)))[sources]
         indptr = np.append(np.searchsorted(keys, rows * count), len(keys))
@@ -111,7 +113,7 @@ def _write_scaled(X: Csr, y: Floats, scaling: Scaling) -> int:
 
 
 def _write_ranges(path: str, features: Scaling, labels: Scaling | None) -> None:
-    with atomic_output(path) as file:
+    with atomic_output(path, in_place=True) as file:
         for name, scaling in ((b"y\n", labels), (b"x\n", features)):
             if scaling is not None:
                 file.write(name)
@@ -124,23 +126,23 @@ def _write_ranges(path: str, features: Scaling, labels: Scaling | None) -> None:
 def _read_ranges(path: str) -> tuple[Scaling, Scaling | None]:
     """Those of the features, and those of the labels if it has them."""
     with open_input(path) as file:
-        text = file.read().decode("utf-8-sig", "replace")
-    words, labels = text.split(), None
+        text = file.read()
+    words, labels = text.decode("utf-8-sig", "replace").split(), None
     try:
-        require(text.rstrip(" \t").endswith("\n"), "it is cut short")
         if words[:1] == ["y"]:
             labels, words = _parse_ranges([*words[1:3], "0", *words[3:5]]), words[5:]
         require(words[:1] == ["x"], "it lacks the line 'x'")
         features = _parse_ranges(words[1:])
     except ValueError as error:
         raise ValueError(f"{path} is not a range file of svm-scale: {error}") from None
+    warn_if_unfinished(text, path)
     varies = features.lows != features.highs
     return Scaling(*features[:2], *(array[varies] for array in features[2:])), labels
 
 
 def _parse_ranges(words: list[str]) -> Scaling:
     numbers = np.array(words, np.float64)
-    require(len(numbers) % 3 == 2, "a line lacks a number")
+    require(len(numbers) % 3 == 2, "a line lacks a number, or it is cut short")
     require(np.isfinite(numbers).all(), "it has NaN or infinity")
     table = numbers[2:].reshape(-1, 3)
     indices, lows, highs = table[np.argsort(table[:, 0])].T
@@ -149,4 +151,5 @@ def _parse_ranges(words: list[str]) -> Scaling:
         and np.diff(indices).all(),
         "an index is repeated or out of range",
     )
+    require((lows <= highs).all(), "a maximum is below its minimum, or it is cut short")
     return Scaling(float(numbers[0]), float(numbers[1]), indices.astype(np.intp), lows, highs)

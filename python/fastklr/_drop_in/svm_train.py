@@ -8,7 +8,16 @@ import numpy as np
 
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._drop_in import command
-from fastklr._drop_in.command import Arguments, Command, Option, integer, number, one_of, warn
+from fastklr._drop_in.command import (
+    Arguments,
+    Command,
+    Option,
+    integer,
+    number,
+    one_of,
+    used_with,
+    warn,
+)
 from fastklr._drop_in.precomputed import training_kernel
 from fastklr._drop_in.training import Labels, Validation, model_path, warn_if_stopped
 from fastklr._files import libsvm
@@ -32,17 +41,24 @@ _C_SVC, _NU_SVC, _ONE_CLASS, _EPSILON_SVR, _NU_SVR = range(5)
 _OPTIONS = {
     "s": Option("0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR", 0, one_of(range(5))),
     "t": Option("0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed", 2, one_of(range(5))),
-    "d": Option("the kernel's degree", 3, integer("a whole number from 0", range(2**31))),
-    "g": Option("the kernel's gamma; 0 is 1 / the largest index", 0, command.NOT_NEGATIVE),
-    "r": Option("the kernel's coef0", 0, number()),
-    "c": Option("C, for -s 0, 3 and 4", 1, command.POSITIVE),
-    "n": Option("nu, for -s 1, 2 and 4", 0.5, command.SHARE),
-    "p": Option("the tube's half-width, for -s 3", 0.1, command.NOT_NEGATIVE),
+    "d": Option(
+        "the kernel's degree", 3, integer("a whole number from 0", range(2**31)), used_with("t", 1)
+    ),
+    "g": Option(
+        "the kernel's gamma; 0 is 1 / the largest index",
+        0,
+        command.NOT_NEGATIVE,
+        used_with("t", 1, 2, 3),
+    ),
+    "r": Option("the kernel's coef0", 0, number(), used_with("t", 1, 3)),
+    "c": Option("C, for -s 0, 3 and 4", 1, command.POSITIVE, used_with("s", 0, 3, 4)),
+    "n": Option("nu, for -s 1, 2 and 4", 0.5, command.SHARE, used_with("s", 1, 2, 4)),
+    "p": Option("the tube's half-width, for -s 3", 0.1, command.NOT_NEGATIVE, used_with("s", 3)),
     "m": Option("megabytes of kernel values to cache", 100, command.POSITIVE),
     "e": Option("the largest KKT violation to accept", 0.001, command.POSITIVE),
     "h": Option("shrinking; accepted, and without effect", 1, command.SWITCH),
     "b": Option("1 fits probabilities too", 0, command.SWITCH),
-    "w": command.CLASS_WEIGHT,
+    "w": command.CLASS_WEIGHT._replace(is_used=used_with("s", 0)),
     "v": command.FOLDS,
     "q": command.QUIET,
 }
@@ -88,7 +104,7 @@ def _train(arguments: Arguments) -> None:
         function.support = serials[function.support] - 1
     attributes = {"n_features_in_": FeatureCount(X.shape[1], 0), "_label_order_": labels.listed}
     estimator = list(libsvm.TYPES.values())[kind]
-    write_model(SavedModel(estimator, model, {}, attributes), path, "libsvm")
+    write_model(SavedModel(estimator, model, {}, attributes), path, "libsvm", in_place=True)
 
 
 def _fit(X: Rows, labels: Labels, weights: Floats, kernel: Kernel, options: dict[str, Any]) -> Fit:

@@ -114,7 +114,7 @@ class Validation:
 
 def model_path(files: list[str]) -> str:
     path = files[1] if len(files) > 1 else os.path.basename(files[0]) + ".model"
-    check_output(path, files[0])
+    check_output(path, files[0], in_place=True)
     return path
 
 

@@ -4,6 +4,7 @@ from io import BufferedReader
 
 from fastklr._checks import require
 from fastklr._files import liblinear, libsvm
+from fastklr._files.peer_text import warn_if_unfinished
 from fastklr._files.saved import CUT, INCONSISTENT, SavedModel, check_saved
 from fastklr._files.streams import FilePath, atomic_output, open_input
 
@@ -12,11 +13,13 @@ _HEAD_BYTES = 32
 _BLOCK_BYTES = 1 << 18
 
 
-def write_model(saved: SavedModel, path: FilePath, format: str = "fastklr") -> None:
-    """The file appears whole or not at all."""
+def write_model(
+    saved: SavedModel, path: FilePath, format: str = "fastklr", in_place: bool = False
+) -> None:
+    """The file appears whole or not at all. `in_place` is for `atomic_output`."""
     if format not in ("fastklr", *_PEERS):
         raise ValueError(f"format must be 'fastklr', 'libsvm' or 'liblinear'. Got {format!r}.")
-    with atomic_output(path) as file:
+    with atomic_output(path, in_place) as file:
         try:
             if format == "fastklr":
                 from fastklr._files import native
@@ -33,12 +36,12 @@ def read_model(path: FilePath, first_index: int | None = None) -> SavedModel:
     """The content tells the format. `first_index` is for `libsvm.read`."""
     with open_input(path) as file:
         try:
-            return _read(file, first_index)
+            return _read(file, path, first_index)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
 
-def _read(file: BufferedReader, first_index: int | None) -> SavedModel:
+def _read(file: BufferedReader, path: FilePath, first_index: int | None) -> SavedModel:
     head = file.read(_HEAD_BYTES)
     require(head, f"{CUT}: it is empty")
     key = "".join(head.decode("utf-8-sig", "replace").split()[:1])
@@ -64,4 +67,5 @@ def _read(file: BufferedReader, first_index: int | None) -> SavedModel:
         check_saved(saved)
     except ValueError as error:
         raise ValueError(f"{INCONSISTENT}: {error}") from None
+    warn_if_unfinished(text, path)
     return saved

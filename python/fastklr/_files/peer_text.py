@@ -1,5 +1,6 @@
 """What the model files of LIBSVM and LIBLINEAR share: `key values` lines, then rows."""
 
+import warnings
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -10,13 +11,31 @@ from fastklr._arrays import Csr, Floats, Integers
 from fastklr._checks import require
 from fastklr._files.saved import CORRUPT, CUT, INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import parse_rows
+from fastklr._files.streams import FilePath
+
+# By the rule of succession, a whole row breaks a pattern of this many under 1 time in 10.
+_ROWS_FOR_A_PATTERN = 10
+
+
+def _is_unfinished(text: bytes | bytearray) -> bool:
+    return bool(text[text.rfind(b"\n") + 1 :].strip()) and not text.endswith(b"\r")
+
+
+def warn_if_unfinished(text: bytes | bytearray, path: FilePath) -> None:
+    """For a file that passes all checks: a cut inside its last number would pass them too."""
+    if _is_unfinished(text):
+        warnings.warn(
+            f"{path} lacks its last newline. It is read as it stands, so check that its last "
+            "line is whole.",
+            stacklevel=2,
+        )
 
 
 class PeerFile:
     """A file's header, up to the line `last_key`, and the rows after it."""
 
     def __init__(self, text: bytearray, keys: Collection[str], last_key: str) -> None:
-        require(text.rstrip(b" \t").endswith(b"\n"), f"{CUT}: its last line is unfinished")
+        self._last_key, self._is_unfinished = last_key, _is_unfinished(text)
         self._text, self._position, self._line = text, 0, 1
         self._fields: dict[str, list[str]] = {}
         while (words := self._next_line()) != [last_key]:
@@ -69,14 +88,21 @@ class PeerFile:
                 memoryview(self._text)[self._position :], numbers, self._line
             )
         except ValueError as error:
-            raise ValueError(f"{CORRUPT}: {error}") from None
+            raise ValueError(f"{CUT if self._is_unfinished else CORRUPT}: {error}") from None
         cause = CUT if len(leading) < count else INCONSISTENT
         require(len(leading) == count, f"{cause}: it has {len(leading):,} rows, not {count:,}")
+        if self._is_unfinished and count > _ROWS_FOR_A_PATTERN:
+            *sizes, last = np.diff(X.indptr).tolist()
+            is_short = last < min(sizes) == max(sizes)
+            require(not is_short, f"{CUT}: its last line is unfinished, and shorter than the rest")
         return X, leading
 
     def _next_line(self) -> list[str]:
         end = self._text.find(b"\n", self._position)
-        require(end >= 0, f"{CUT}: it ends in its header")
+        if end < 0:
+            end = len(self._text)
+            rest = self._text[self._position :].strip()
+            require(rest == self._last_key.encode(), f"{CUT}: it ends in its header")
         line = self._text[self._position : end]
         self._position, self._line = end + 1, self._line + 1
         return line.decode("utf-8-sig", "replace").split()

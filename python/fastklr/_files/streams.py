@@ -2,7 +2,6 @@
 
 import errno
 import os
-import signal
 import stat
 import sys
 from collections.abc import Iterator
@@ -15,11 +14,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 _DECOMPRESSORS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 _OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
-
-
-def unwind_when_terminated() -> None:
-    """For a command: an exception, unlike SIGTERM's default action, removes a half-written file."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+_COPY_BYTES = 1 << 20
 
 
 @contextmanager
@@ -44,8 +39,12 @@ def open_input(path: FilePath) -> Iterator[BufferedReader]:
 
 
 @contextmanager
-def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
-    """Write beside `path` and rename on success. Devices and pipes are written to directly."""
+def atomic_output(path: FilePath, in_place: bool = False) -> Iterator[BinaryIO]:
+    """Write beside `path` and rename on success. Devices and pipes are written to directly.
+
+    With `in_place`, the finished output is copied into an existing file instead. Its hard links,
+    its owner and any program that holds it open then stay with it.
+    """
     path = os.fspath(path)
     mode = os.stat(path).st_mode if os.path.exists(path) else None
     if _is_stream(path):
@@ -56,7 +55,15 @@ def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
     if mode is not None and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
     target = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(target), f".fastklr-{os.urandom(8).hex()}.tmp")
+    folder = os.path.dirname(target)
+    if in_place and mode is not None:
+        from tempfile import TemporaryFile
+
+        with TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None) as draft:
+            yield draft
+            _overwrite(path, draft)
+        return
+    temporary = os.path.join(folder, f".fastklr-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:
             if mode is not None:
@@ -73,7 +80,32 @@ def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
         raise
 
 
-def check_output(path: str, *inputs: str) -> None:
+def _overwrite(path: str, draft: BinaryIO) -> None:
+    """Make the file a copy of `draft`. A full disk or Ctrl-C leaves it either old or new."""
+    old_size, size = os.path.getsize(path), draft.seek(0, os.SEEK_END)
+
+    def copy(start: int, end: int) -> None:
+        with open(os.open(path, os.O_WRONLY | getattr(os, "O_BINARY", 0)), "wb") as file:
+            file.seek(draft.seek(start))
+            for offset in range(start, end, _COPY_BYTES):
+                file.write(draft.read(min(_COPY_BYTES, end - offset)))
+            file.truncate(size)
+
+    shared = min(old_size, size)
+    if size > old_size:
+        try:  # The part that needs new space goes first, as it can be taken back.
+            copy(old_size, size)
+        except BaseException:
+            os.truncate(path, old_size)
+            raise
+    try:
+        copy(0, shared)
+    except (KeyboardInterrupt, SystemExit):  # The old content is gone, so the new is finished.
+        copy(0, shared)
+        raise
+
+
+def check_output(path: str, *inputs: str, in_place: bool = False) -> None:
     """Refuse, before any long work, a path that cannot be written or is one of the `inputs`."""
     written = _regular_file(path, 1)
     for source in inputs:
@@ -91,7 +123,8 @@ def check_output(path: str, *inputs: str) -> None:
         raise ValueError(f"{path!r} is a folder. Name a file to write.")
     if not os.path.exists(path) and not os.path.isdir(folder):
         raise ValueError(f"Cannot write {path}: its folder does not exist ({folder}).")
-    needed = [path] * os.path.exists(path) + [folder] * (not _is_stream(path))
+    exists = os.path.exists(path)
+    needed = [path] * exists + [folder] * (not (_is_stream(path) or (in_place and exists)))
     if not all(os.access(each, os.W_OK) for each in needed):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
