@@ -78,7 +78,12 @@ BAD_TARGETS = {"no y", "short y", "2-D y", "NaN in y"}
 HARMLESS = {
     **dict.fromkeys(REGRESSORS, BAD_CLASSES),
     "one-class": BAD_CLASSES | BAD_TARGETS,
-    "perceptron": {"huge weight"},
+    **{
+        name: {"one weighted class"}
+        for name in CLASSIFIERS
+        if name not in ("svc", "nu-svc", "svc-cv")
+    },
+    "perceptron": {"huge weight", "one weighted class"},
 }
 
 
@@ -208,7 +213,7 @@ BAD_PARAMETERS = {
     "gamma": [-1, np.inf, np.nan, "wide"],
     "degree": [-1, 2.5],
     "coef0": [np.nan, np.inf],
-    "tol": [0, np.nan, np.inf],
+    "tol": [-1, np.nan, np.inf],
     "cache_size": [0, np.nan, "large"],
     "class_weight": ["even", [1, 2], {0: -1}, {0: np.nan}, {"0": 2}],
     "max_iter": [-2, 1.5],

@@ -55,14 +55,6 @@ def test_weights_equal_repeated_and_removed_rows(data, make, form, gamma, class_
 
 
 @each_model
-@pytest.mark.parametrize("by_class", [False, True])
-def test_class_of_weight_zero_is_removed(data, make, by_class):
-    X, y = data
-    model = make(class_weight={1: 0}).fit(X, y) if by_class else make().fit(X, y, y != 1)
-    assert_same_scores(model, make().fit(X[y != 1], y[y != 1]), X)
-
-
-@each_model
 def test_row_order(data, make):
     X, y = data
     assert_same_scores(make().fit(X, y), make().fit(X[::-1], y[::-1]), X)
@@ -245,8 +237,10 @@ def test_callable_equals_built_in(data, make):
     )
 
 
-@pytest.mark.parametrize("model", [SVC(), KLR(), KLR(n_components=40)], ids=str)
-def test_callable_is_evaluated_in_blocks_and_then_on_support_vectors(model):
+@pytest.mark.parametrize(
+    "model", [SVC(cache_size=30), KLR(cache_size=30), KLR(n_components=40)], ids=str
+)
+def test_large_callable_is_evaluated_in_blocks_and_then_on_support_vectors(model):
     X, y = blobs(2100, 3, distance=4)
     calls = []
 

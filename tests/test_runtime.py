@@ -93,7 +93,7 @@ def test_ctrl_c_stops_the_solver_and_spares_the_estimator(make, solver, classes,
 
 
 @each_model
-@pytest.mark.parametrize("calls", [0, 1, 2])
+@pytest.mark.parametrize("calls", [0, 4, 6])
 def test_exception_in_a_callable_reaches_the_caller(make, calls):
     remaining = iter(range(calls))
 
@@ -103,7 +103,7 @@ def test_exception_in_a_callable_reaches_the_caller(make, calls):
         return gram(A, B)
 
     with pytest.raises(ZeroDivisionError, match="from the kernel"):
-        make(kernel=kernel).fit(*blobs(600))
+        make(kernel=kernel, cache_size=1).fit(*blobs(600))
 
 
 @each_estimator

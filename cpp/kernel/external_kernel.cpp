@@ -10,6 +10,9 @@ namespace {
 
 constexpr size_t kBlockSide = 512;  // large enough to hide the price of a call into Python
 constexpr size_t kDiagonalSide = 64;
+// As a share of the largest entry. Rounding to half precision or to three digits leaves less, and
+// a matrix of other rows against the training rows has far more.
+constexpr double kLargestAsymmetry = 1e-2;
 
 }  // namespace
 
@@ -32,7 +35,7 @@ ExternalKernel::ExternalKernel(Function function, Indices rows, double entry_cos
   for (size_t first = 0; first < size(); first += kDiagonalSide)
     inspect(index_range(std::min(kDiagonalSide, size() - first), first));
   if (size() > kDiagonalSide) inspect(spaced_indices(size(), kBlockSide / 2));
-  if (asymmetry > 1e-4 * largest_entry_) {
+  if (asymmetry > kLargestAsymmetry * largest_entry_) {
     throw std::invalid_argument("The kernel is not symmetric: K(a, b) must equal K(b, a).");
   }
   if (largest_entry_ > 1e150) throw std::invalid_argument("The kernel's values are too large.");

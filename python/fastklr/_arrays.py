@@ -30,7 +30,7 @@ class Csr:
     def __getitem__(self, rows: Integers | slice) -> Self:
         starts = self.indptr[:-1][rows]
         sizes = self.indptr[1:][rows] - starts
-        indptr = np.append(0, np.cumsum(sizes))
+        indptr = np.append(0, np.cumsum(sizes, dtype=np.int64))
         entries = np.repeat(starts - indptr[:-1], sizes) + np.arange(indptr[-1])
         return type(self)(
             self.data[entries],
@@ -71,7 +71,7 @@ def on_features(X: Rows, used: Integers) -> Rows:
     if isinstance(X, np.ndarray):
         return X[:, used]
     places = np.searchsorted(used, X.indices)
-    kept = np.append(used, -1)[places] == X.indices
+    kept = np.append(used.astype(np.int64, copy=False), -1)[places] == X.indices
     return Csr(X.data[kept], places[kept], kept_offsets(X, kept), (X.shape[0], len(used)))
 
 

@@ -4,29 +4,35 @@ import math
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import cache
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, csr_matrix, issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastklr import _core
-from fastklr._arrays import Floats, Rows, row_count
+from fastklr._arrays import Floats, Rows, row_count, to_scipy
 from fastklr._estimators.inputs import well_formed
 from fastklr._estimators.parameters import check_parameters
+from fastklr._fitting.absent_classes import with_absent_classes
 from fastklr._fitting.fit import STOP_REASONS, Fit
 from fastklr._fitting.limits import NO_STEP_LIMIT, Limits
+from fastklr._fitting.targets import OneWeightedClass
 from fastklr._models.model import Model
 from fastklr._models.widths import match_widths
 from fastklr._progress import progress_bar
 from fastklr._resources import thread_count
 
 _FLOAT_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_FINEST_TOLERANCE = 1e-12  # stands for tol=0; about the least that float64 lets a solver certify
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -83,27 +89,48 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _refit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, **options: Any) -> Self:
         """Do the work of `fit`; `options` go on to `_fit`."""
         name = type(self).__name__
-        before = self.__dict__.copy()
-        try:
-            self._check_parameters()
-            if y is None and self.__sklearn_tags__().target_tags.required:
-                raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-            with self._limits() as limits:
-                fit = self._fit(self._training_rows(X), y, sample_weight, limits, **options)
-        except BaseException:
-            self.__dict__ = before
-            raise
-        self._adopt(fit)
+        with self._fit_task(X, y):
+            before = self.__dict__.copy()
+            try:
+                self._check_parameters()
+                if y is None and self.__sklearn_tags__().target_tags.required:
+                    raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+                with self._limits() as limits:
+                    X = self._training_rows(X)
+                    try:
+                        fit = self._fit(X, y, sample_weight, limits, **options)
+                    except OneWeightedClass as problem:
+                        fit = self._constant_fit(X, problem, limits)
+            except BaseException:
+                self.__dict__ = before
+                raise
+            self._adopt(fit)
         if not self.converged_:
             message = f"{name} did not converge: {STOP_REASONS[fit.stop]}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
+    def _fit_task(self, X: Rows, y: Any) -> AbstractContextManager[None]:
+        """Surrounds a fit, for the estimators that take callbacks."""
+        return nullcontext()
+
+    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
+        """The model that always predicts the one class with weight, if there is such a model."""
+        raise ValueError(str(problem)) from None
+
     def _check_parameters(self) -> None:
-        check_parameters(type(self).__name__, self.__dict__)
+        check_parameters(type(self).__name__, self._checked_parameters())
+
+    def _checked_parameters(self) -> dict[str, Any]:
+        """The parameters that the shared rules apply to."""
+        given = self.__dict__
+        kind: type = type(self)
+        return {name: given[name] for name in _own_parameters(kind) if name in given}
 
     def _adopt(self, fit: Fit) -> None:
-        self.__dict__.pop("_any_width_", None)
+        fit = with_absent_classes(fit)
+        for name in ("_any_width_", "classes_", "intercept_"):  # the last two, if assigned by hand
+            self.__dict__.pop(name, None)
         self.__dict__.update(fit.attributes, _model=fit.model)
         self.converged_ = fit.stop == _core.Stop.converged
 
@@ -115,7 +142,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         unlimited = self.max_iter is None or self.max_iter == -1
         with progress_bar(type(self).__name__, bool(self.verbose)) as progress:
             yield Limits(
-                tolerance=self.tol,
+                tolerance=self.tol or _FINEST_TOLERANCE,
                 threads=self._threads(),
                 max_steps=NO_STEP_LIMIT if unlimited else min(self.max_iter or 0, NO_STEP_LIMIT),
                 cache_size=getattr(self, "cache_size", "auto"),
@@ -172,6 +199,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         )
 
 
+@cache
+def _own_parameters(kind: type) -> list[str]:
+    """A user's subclass may add parameters, whose names may mean something else there."""
+    ours = next(base for base in kind.__mro__ if _is_ours(base))
+    return list(cast(type[Estimator], ours)._get_param_names())
+
+
+def _is_ours(definition: Any) -> bool:
+    return str(getattr(definition, "__module__", "")).startswith("fastklr.")
+
+
+def as_attribute(values: Rows) -> Rows:
+    """Give sparse values the type that scikit-learn's setting ``sparse_interface`` asks for."""
+    values = to_scipy(values)
+    if not issparse(values):
+        return values
+    return (csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix)(values)
+
+
 def _is_plain(X: Rows) -> bool:
     """Whether the core can take X as it is, and check its structure and values."""
     return (
@@ -187,11 +233,20 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
+        if "_model" not in self.__dict__ and "classes_" in self.__dict__:
+            return np.asarray(self.__dict__["classes_"])
         return self._fitted().classes
+
+    @classes_.setter
+    def classes_(self, value: ArrayLike) -> None:
+        if self.__sklearn_is_fitted__():
+            self._model = replace(self._model, classes=np.asarray(value))
+        else:  # it waits here until there is a model
+            self.__dict__["classes_"] = np.asarray(value)
 
     def predict(self, X: Rows) -> NDArray[Any]:
         """Return the class with the largest decision value, of shape (n_samples,)."""
-        return self._fitted().predictions(self._decisions(X))
+        return self._fitted().predictions(np.asarray(self.decision_function(X)))
 
     def decision_function(self, X: Rows) -> Floats:
         """Return f(x): of shape (n_samples,) for two classes, else (n_samples, n_classes)."""
@@ -201,11 +256,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 class LogisticClassifier(Classifier):
     def predict_proba(self, X: Rows) -> Floats:
         """Return the probability of each class, of shape (n_samples, n_classes)."""
-        return self._fitted().probabilities(self._decisions(X))
+        return self._fitted().probabilities(np.asarray(self.decision_function(X)))
 
     def predict_log_proba(self, X: Rows) -> Floats:
         """Return the logarithms of the probabilities, which stay finite for extreme scores."""
-        return self._fitted().log_probabilities(self._decisions(X))
+        if not _is_ours(type(self).predict_proba):  # a subclass has its own probabilities
+            with np.errstate(divide="ignore"):
+                return np.asarray(np.log(self.predict_proba(X)))
+        return self._fitted().log_probabilities(np.asarray(self.decision_function(X)))
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]

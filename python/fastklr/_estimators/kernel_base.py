@@ -9,8 +9,8 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from fastklr._arrays import Rows, row_count, shape_of, to_scipy
-from fastklr._estimators.base import Estimator
+from fastklr._arrays import Rows, row_count, shape_of
+from fastklr._estimators.base import Estimator, as_attribute
 from fastklr._estimators.inputs import well_formed
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._models.expansion import KernelExpansion
@@ -33,7 +33,7 @@ class KernelEstimator(Estimator):
     @property
     def support_vectors_(self) -> Rows:
         """Those rows; empty for a precomputed kernel."""
-        return to_scipy(self._expansion().vectors)
+        return as_attribute(self._expansion().vectors)
 
     @property
     def gamma_(self) -> float:
@@ -46,7 +46,7 @@ class KernelEstimator(Estimator):
         linear = self._expansion().linear
         if linear is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return linear.coef()
+        return as_attribute(linear.coef())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -57,7 +57,7 @@ class KernelEstimator(Estimator):
         return cast(KernelExpansion, self._fitted().function)
 
     def _kernel_choice(self) -> KernelChoice:
-        return KernelChoice(self.kernel, self.gamma, self.degree, self.coef0)
+        return KernelChoice(self.kernel, self.gamma, self.degree, self.coef0, self.cache_size)
 
     def _may_start_warm(self, X: Rows, classes: NDArray[Any]) -> bool:
         return (

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastklr import _core
 from fastklr._arrays import Floats, Rows, row_count
 from fastklr._estimators.base import LogisticClassifier
 from fastklr._estimators.inputs import encode_targets
 from fastklr._estimators.kernel_base import KernelEstimator
-from fastklr._fitting.fit import Fit
+from fastklr._fitting.fit import Fit, solved_at_once
+from fastklr._fitting.kernel_setup import KernelChoice, set_up_kernel
 from fastklr._fitting.klr import KlrForm, fit_klr
 from fastklr._fitting.limits import Limits
-from fastklr._fitting.targets import Targets
+from fastklr._fitting.targets import OneWeightedClass, Targets
 from fastklr._models.expansion import KernelExpansion
+from fastklr._models.model import Link, Model
 
 
 class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
@@ -132,6 +135,22 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
         form, targets = self._form(), self._targets(y, row_count(X), sample_weight)
         problem = form.set_up(X, targets, self._kernel_choice(), limits.threads)
         return fit_klr(problem, self.C, form, limits, self._start(X, targets))
+
+    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
+        if hasattr(type(X), "__dask_graph__"):  # its rows are on the workers
+            return super()._constant_fit(X, problem, limits)
+        training = set_up_kernel(X, problem.targets, self._kernel_choice(), threads=limits.threads)
+        # One row with the coefficient 0 keeps every attribute in its usual form.
+        row, zero = training.training.rows[:1].astype(np.intp), np.zeros((1, 1), np.uint32)
+        function = training.expansion(row, zero[0], zero, np.zeros((1, 1)), np.zeros(1), 0.0)
+        model = Model(function, Link.SOFTMAX, problem.targets.classes)
+        attributes = training.attributes() | solved_at_once() | {"n_passes_": 0.0}
+        return Fit(model, _core.Stop.converged, attributes)
+
+    def _kernel_choice(self) -> KernelChoice:
+        choice = super()._kernel_choice()
+        # Components need only a few columns of a callable's matrix.
+        return choice if self.n_components is None else choice._replace(cache_size=0)
 
     def _form(self) -> KlrForm:
         if math.isinf(self.C):

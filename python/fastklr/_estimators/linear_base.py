@@ -4,16 +4,20 @@ from dataclasses import replace
 from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_matrix
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from sklearn.utils import check_array
 
+from fastklr import _core
 from fastklr._arrays import Floats, Rows, row_count, to_dense
-from fastklr._estimators.base import Classifier, Estimator
+from fastklr._estimators.base import Classifier, Estimator, as_attribute
 from fastklr._estimators.inputs import encode_targets
-from fastklr._fitting.fit import Fit
+from fastklr._fitting.absent_classes import of_present_classes
+from fastklr._fitting.fit import Fit, solved_at_once
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective, fit_linear
+from fastklr._fitting.linear_design import LinearDesign
+from fastklr._fitting.targets import OneWeightedClass, Targets
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
@@ -26,14 +30,15 @@ class LinearEstimator(Estimator):
     @property
     def coef_(self) -> Rows:
         """The weights of the features."""
-        coef = self._function().coef()
+        coef = as_attribute(self._function().coef())
         return coef[0] if self._model.link == Link.VALUE else coef
 
     @coef_.setter
     def coef_(self, value: ArrayLike) -> None:
-        function = _given_function(value, None)
+        function = _given_function(value, self.__dict__.get("intercept_"))
         if "_model" not in self.__dict__:
-            self._model = Model(function, self._link())
+            self._model = Model(function, self._link(), self.__dict__.pop("classes_", np.empty(0)))
+            self.__dict__.pop("intercept_", None)
         elif self.intercept_.shape == function.intercepts.shape:
             function = replace(function, intercepts=self.intercept_)
         self._model = replace(self._model, function=function)
@@ -42,10 +47,15 @@ class LinearEstimator(Estimator):
 
     @property
     def intercept_(self) -> Floats:
+        if "intercept_" in self.__dict__:
+            return np.asarray(self.__dict__["intercept_"])
         return self._function().intercepts
 
     @intercept_.setter
     def intercept_(self, value: ArrayLike) -> None:
+        if "_model" not in self.__dict__:  # it waits here until coef_ is assigned
+            self.__dict__["intercept_"] = _given_intercepts(value, np.size(value))
+            return
         function = self._function()
         intercepts = _given_intercepts(value, len(function.intercepts))
         self._model = replace(self._model, function=replace(function, intercepts=intercepts))
@@ -60,6 +70,16 @@ class LinearEstimator(Estimator):
         return cast(LinearFunction, self._fitted().function)
 
     def _start(
+        self, X: Rows, targets: Targets, coef: ArrayLike | None, intercept: ArrayLike | None
+    ) -> LinearFunction | None:
+        """Where the solver starts, which has no scores for the classes of weight 0."""
+        classes = targets.all_classes
+        start = self._given_start(X, len(classes) or len(targets.classes), coef, intercept)
+        if start is None or not len(classes):
+            return start
+        return of_present_classes(start, np.searchsorted(classes, targets.classes), self._link())
+
+    def _given_start(
         self, X: Rows, classes: int, coef: ArrayLike | None, intercept: ArrayLike | None
     ) -> LinearFunction | None:
         """The weights given to `fit`, or else the previous ones if they are wanted and suit."""
@@ -105,19 +125,11 @@ class LinearClassifier(LinearEstimator, Classifier):
         """
         return self._refit(X, y, sample_weight, coef=coef_init, intercept=intercept_init)
 
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return self._fitted().classes
-
-    @classes_.setter
-    def classes_(self, value: ArrayLike) -> None:
-        self._model = replace(self._fitted(), classes=np.asarray(value))
-
     def sparsify(self) -> Self:
         """Store ``coef_`` as a sparse matrix, which saves memory after an L1 fit."""
         function = self._function()
         used = np.arange(function.n_features) if function.used is None else function.used
-        weights = csr_matrix(to_dense(function.weights))
+        weights = csr_array(to_dense(function.weights))
         self._model = replace(self._model, function=replace(function, used=used, weights=weights))
         return self
 
@@ -137,8 +149,17 @@ class LinearClassifier(LinearEstimator, Classifier):
     ) -> Fit:
         objective = self._objective()
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
-        start = self._start(X, len(targets.classes), coef, intercept)
+        start = self._start(X, targets, coef, intercept)
         return fit_linear(X, targets, objective, limits, start)
+
+    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
+        targets = problem.targets
+        design = LinearDesign.of(
+            X, targets, limits.threads, intercept=True, centre=False, merge=False
+        )
+        size = X.shape[1] if design.used is None else len(design.used)
+        model = Model(design.function(np.zeros(size + 1)), self._link(), targets.classes)
+        return Fit(model, _core.Stop.converged, solved_at_once() | targets.attributes())
 
 
 def _shape(function: LinearFunction) -> tuple[int, int]:

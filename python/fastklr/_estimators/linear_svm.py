@@ -200,4 +200,5 @@ class LinearSVR(LinearEstimator, Regressor):
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = regression_targets(y, row_count(X), sample_weight)
-        return fit_linear(X, targets, self._objective(), limits, self._start(X, 0, None, None))
+        start = self._start(X, targets, None, None)
+        return fit_linear(X, targets, self._objective(), limits, start)

@@ -28,6 +28,11 @@ def _word(value: Any, *choices: str) -> bool:
     return isinstance(value, str) and value in choices
 
 
+def is_unset(value: Any) -> bool:
+    """Whether it is a word that scikit-learn gives a parameter whose default or name is to go."""
+    return _word(value, "deprecated", "warn")
+
+
 def is_gamma(value: Any) -> bool:
     return _word(value, *GAMMA_RULES) or (is_number(value) and 0 <= value < math.inf)
 
@@ -35,7 +40,17 @@ def is_gamma(value: Any) -> bool:
 _FLAG: Rule = (_flag, "True or False")
 _NOT_NEGATIVE: Rule = (lambda v: is_number(v) and 0 <= v < math.inf, "a finite number from 0")
 _POSITIVE: Rule = (lambda v: is_number(v) and 0 < v < math.inf, "a positive, finite number")
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_SOLVERS = (
+    "auto",
+    "lbfgs",
+    "liblinear",
+    "newton-cd",
+    "newton-cd-gram",
+    "newton-cg",
+    "newton-cholesky",
+    "sag",
+    "saga",
+)
 
 _RULES: dict[str, Rule] = {
     "C": (lambda v: is_number(v) and v > 0, "a positive number"),
@@ -49,7 +64,7 @@ _RULES: dict[str, Rule] = {
     ),
     "degree": (lambda v: _integer(v) and 0 <= v < 2**31, "an integer that is not negative"),
     "coef0": (lambda v: is_number(v) and math.isfinite(v), "a finite number"),
-    "tol": _POSITIVE,
+    "tol": _NOT_NEGATIVE,
     "cache_size": (
         lambda v: _word(v, "auto") or (is_number(v) and v > 0),
         "'auto' or a positive number of megabytes",

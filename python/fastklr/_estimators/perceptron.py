@@ -11,11 +11,11 @@ from fastklr import _core
 from fastklr._arrays import Integers, Rows, row_count
 from fastklr._estimators.inputs import encode_batch, encode_targets
 from fastklr._estimators.linear_base import LinearClassifier
-from fastklr._estimators.parameters import check_parameters, require_choice
+from fastklr._estimators.parameters import require_choice
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear_design import LinearDesign
-from fastklr._fitting.targets import Targets
+from fastklr._fitting.targets import OneWeightedClass, Targets
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
@@ -122,6 +122,30 @@ class Perceptron(LinearClassifier):
         self.pocket = pocket
         self.max_time = max_time
 
+    def fit(
+        self,
+        X: Rows,
+        y: ArrayLike,
+        *others: ArrayLike | None,
+        sample_weight: ArrayLike | None = None,
+        coef_init: ArrayLike | None = None,
+        intercept_init: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the model, with the arguments of `LinearSVC.fit`.
+
+        By position they are ``coef_init, intercept_init, sample_weight``, as in scikit-learn. A
+        lone third argument that is not 2-D is ``sample_weight``, as in the other estimators.
+        """
+        if not others:
+            return self._refit(X, y, sample_weight, coef=coef_init, intercept=intercept_init)
+        given = {"coef": coef_init, "intercept": intercept_init, "sample_weight": sample_weight}
+        are_weights = len(others) == 1 and others[0] is not None and np.ndim(others[0]) < 2
+        names = ["sample_weight"] if are_weights else list(given)
+        if len(others) > len(names) or any(given[n] is not None for n in names[: len(others)]):
+            raise TypeError("Perceptron.fit got too many arguments, or one of them twice.")
+        given.update(zip(names, others, strict=False))
+        return self._refit(X, y, **given)
+
     def partial_fit(
         self,
         X: Rows,
@@ -154,10 +178,16 @@ class Perceptron(LinearClassifier):
 
     def _check_parameters(self) -> None:
         require_choice(self, "penalty", None, "l2", "l1", "elasticnet")
-        unchecked = {} if self.tol else {"tol": 1.0}  # here it may be None or 0
-        check_parameters(type(self).__name__, self.__dict__ | unchecked)
+        super()._check_parameters()
         if self.tol is None and self.max_time is None and self.max_iter in (None, -1):
             raise ValueError("Without tol, max_iter and max_time, the perceptron may never stop.")
+
+    def _checked_parameters(self) -> dict[str, Any]:
+        return super()._checked_parameters() | ({"tol": 0.0} if self.tol is None else {})
+
+    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
+        attributes = {"objective_": 0.0, "n_iter_": 0, "t_": 1.0} | problem.targets.attributes()
+        return replace(super()._constant_fit(X, problem, limits), attributes=attributes)
 
     def _fit(
         self,
@@ -169,7 +199,7 @@ class Perceptron(LinearClassifier):
         intercept: ArrayLike | None = None,
     ) -> Fit:
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
-        start = self._start(X, len(targets.classes), coef, intercept)
+        start = self._start(X, targets, coef, intercept)
         fit = self._train(X, targets, limits, start, True)
         if self.tol is None and fit.stop == _core.Stop.iteration_limit:
             return replace(fit, stop=_core.Stop.converged)  # the passes that were asked for
@@ -213,6 +243,7 @@ class Perceptron(LinearClassifier):
             run=limits.run(),
         )
         attributes = {"objective_": mistakes, "n_iter_": passes, "t_": 1.0 + passes * X.shape[0]}
+        attributes |= targets.attributes()
         return Fit(Model(design.function(solved), Link.LARGEST, targets.classes), stop, attributes)
 
     def _held_out(self, labels: Integers, seed: int) -> NDArray[np.bool_]:

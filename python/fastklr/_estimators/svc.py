@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
@@ -29,6 +29,7 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
 
     probability: bool | str
     decision_function_shape: str
+    break_ties: bool
 
     _slack_: Csr
 
@@ -50,6 +51,13 @@ class PairwiseClassifier(SupportVectorMachine, Classifier):
         self._fitted()
         slack = to_dense(self._slack_)
         return slack.sum(axis=1) if len(self.classes_) == 2 else slack
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        """Return the class with the largest decision value, of shape (n_samples,)."""
+        # As in scikit-learn, only this case follows a subclass's decision_function.
+        if self.break_ties and self.decision_function_shape == "ovr" and len(self.classes_) > 2:
+            return super().predict(X)
+        return self._fitted().predictions(self._decisions(X))
 
     def decision_function(self, X: Rows) -> Floats:
         """Return scores whose argmax is the prediction.

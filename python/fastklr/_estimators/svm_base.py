@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_matrix, issparse
+from scipy.sparse import csr_array, issparse
 
 from fastklr._arrays import Floats, Rows
+from fastklr._estimators.base import as_attribute
 from fastklr._estimators.kernel_base import KernelEstimator
 from fastklr._fitting.kernel_setup import TrainingKernel
 
@@ -18,7 +19,8 @@ class SupportVectorMachine(KernelEstimator):
     @property
     def dual_coef_(self) -> Rows:
         coefficients = self._expansion().coefficients
-        return csr_matrix(coefficients) if issparse(self.support_vectors_) else coefficients
+        is_sparse = issparse(self.support_vectors_)
+        return as_attribute(csr_array(coefficients)) if is_sparse else coefficients
 
     @property
     def n_support_(self) -> NDArray[np.int32]:

@@ -32,3 +32,8 @@ class Fit:
         )
         if not (np.isfinite(values).all() and np.isfinite(function.intercepts).all()):
             raise ValueError("The fit overflowed float64. Scale the features, or lower C.")
+
+
+def solved_at_once() -> dict[str, Any]:
+    """The attributes of a fit that needed no step, as its loss is 0 for a constant model."""
+    return {"objective_": 0.0, "duality_gap_": 0.0, "gap_history_": np.zeros(1), "n_iter_": 0}

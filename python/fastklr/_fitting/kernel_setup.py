@@ -8,14 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, core_matrix, shape_of, take_rows, to_dense
+from fastklr._arrays import (
+    Floats,
+    Integers,
+    Rows,
+    core_matrix,
+    row_count,
+    shape_of,
+    take_rows,
+    to_dense,
+)
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
-from fastklr._models.kernels import Kernel
+from fastklr._models.kernels import Kernel, fits_in_cache
 from fastklr._models.linear import LinearFunction
 
 MAX_ROWS_TIMES_CLASSES = 200_000_000
+_SAMPLED_ROWS = 256  # as many as the core inspects for asymmetry
+_ROUNDING = 1e-6  # of the largest entry; rounding to float32 leaves less asymmetry than this
 
 
 class KernelChoice(NamedTuple):
@@ -25,6 +36,8 @@ class KernelChoice(NamedTuple):
     gamma: float | str
     degree: int
     coef0: float
+    cache_size: float | str = "auto"
+    """A callable is called once on all rows if their matrix fits in this, or else on blocks."""
 
     @property
     def is_opaque(self) -> bool:
@@ -39,11 +52,14 @@ class TrainingKernel:
     kernel: Kernel
     operator: _core.Kernel
     """The kernel matrix of the training set's points."""
+    called_once: bool = False
+    """Whether a callable kernel saw all of X at once."""
 
     def attributes(self) -> dict[str, Any]:
         return {
             "shape_fit_": shape_of(self.X),
             "class_weight_": self.training.targets.class_weights,
+            **self.training.targets.attributes(),
         }
 
     def expansion(
@@ -69,6 +85,7 @@ class TrainingKernel:
             intercepts,
             allowed_error,
             linear,
+            take_rows(self.X, np.arange(row_count(self.X))) if self.called_once else None,
         )
         if self.kernel.function == "linear" and linear is None:
             model.collapse_linear(*self.operator.centre())
@@ -101,6 +118,9 @@ def set_up_kernel(
         return _core.spread(core_matrix(X), training.rows, training.sample_weights, run)
 
     kernel = resolve_kernel(choice, shape_of(X)[-1], spread)
+    if callable(kernel.function) and fits_in_cache(row_count(X), row_count(X), choice.cache_size):
+        operator = _matrix_operator(kernel.call(X, X), training.rows, run)
+        return TrainingKernel(X, training, kernel, operator, called_once=True)
     operator = kernel_operator(
         X, training.rows, kernel, run, may_centre=may_centre, resident=resident
     )
@@ -111,7 +131,7 @@ def resolve_kernel(
     choice: KernelChoice, features: int, spread: Callable[[], tuple[float, float]]
 ) -> Kernel:
     """`spread` gives what `_core.spread` does, and is called only if gamma needs it."""
-    function, gamma, degree, coef0 = choice
+    function, gamma, degree, coef0, _ = choice
     if choice.is_opaque:
         gamma = 0.0
     elif isinstance(gamma, str):
@@ -146,6 +166,7 @@ def _gamma_of_spread(rule: str, within: float, between: float) -> float:
 
 def _opaque_operator(X: Rows, kernel: Kernel, rows: Integers, run: _core.Run) -> _core.Kernel:
     if kernel.function != "precomputed":
+        kernel.require_pairwise(take_rows(X, _spaced(rows)))
 
         def evaluate(left: Integers, right: Integers) -> Floats:
             return kernel.call(*(take_rows(X, part.astype(np.intp)) for part in (left, right)))
@@ -153,5 +174,19 @@ def _opaque_operator(X: Rows, kernel: Kernel, rows: Integers, run: _core.Run) ->
         return _core.Kernel.of_callable(evaluate, rows, run)
     if X.shape[0] != X.shape[1]:
         raise ValueError(f"A precomputed kernel must be a square matrix, but X is {X.shape}.")
-    dense = X if isinstance(X, np.ndarray) else to_dense(X)
-    return _core.Kernel.precomputed(core_matrix(dense), rows, run)
+    return _matrix_operator(X if isinstance(X, np.ndarray) else to_dense(X), rows, run)
+
+
+def _matrix_operator(K: Floats, rows: Integers, run: _core.Run) -> _core.Kernel:
+    """The core refuses gross asymmetry. A slight one is averaged away, as it can stall a solver."""
+    operator = _core.Kernel.precomputed(core_matrix(K), rows, run)
+    sample = K[np.ix_(_spaced(rows), _spaced(rows))]
+    if np.abs(sample - sample.T).max() <= _ROUNDING * operator.largest_entry:
+        return operator
+    mean = K + K.T
+    mean /= 2
+    return _core.Kernel.precomputed(core_matrix(mean), rows, run)
+
+
+def _spaced(rows: Integers) -> Integers:
+    return rows[:: -(-len(rows) // _SAMPLED_ROWS)].astype(np.intp)

@@ -103,6 +103,7 @@ def solve_linear(
         "duality_gap_": summary.relative_gap,
         "gap_history_": np.array(summary.gap_history),
         "n_iter_": summary.steps,
+        **targets.attributes(),
     }
     model = Model(design.function(solved), objective.link, targets.classes)
     return Fit(model, summary.stop, attributes), coefficients.reshape(-1, len(weights))

@@ -17,7 +17,7 @@ from fastklr._arrays import (
     to_dense,
     to_scipy,
 )
-from fastklr._models.kernels import Kernel
+from fastklr._models.kernels import Kernel, fits_in_cache
 from fastklr._models.linear import LinearFunction
 
 
@@ -45,6 +45,8 @@ class KernelExpansion:
     """The rounding error in a score up to which prediction may use float32."""
     linear: LinearFunction | None = None
     """For a linear kernel, whose sums collapse."""
+    training_rows: Rows = None
+    """All the rows, if a callable kernel saw them at once: its values may depend on them all."""
     _predictor: _core.Predictor | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -66,6 +68,11 @@ class KernelExpansion:
         if self.linear is not None:
             return self.linear.scores(X, run, finish)
         rows, width = row_count(X), len(self.intercepts)
+        if self.training_rows is not None:
+            if fits_in_cache(rows, row_count(self.training_rows), "auto"):
+                values = self.kernel.call(X, self.training_rows)
+                return finish(self._scores_of(values[:, self.support]))
+            self.kernel.require_pairwise(self.training_rows)
         if not self._predicts_in_core:
             return in_batches(
                 rows,
@@ -104,11 +111,13 @@ class KernelExpansion:
     def _score_with_numpy(self, X: Rows) -> Floats:
         if not len(self.support):
             return np.tile(self.intercepts, (row_count(X), 1))
+        if self.kernel.function == "precomputed":
+            return self._scores_of(to_dense(to_scipy(X)[:, self.support]))
+        return self._scores_of(self.kernel.call(X, self.vectors))
+
+    def _scores_of(self, values: Floats) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            if self.kernel.function == "precomputed":
-                sums = self._sum_by_target(to_dense(to_scipy(X)[:, self.support]))
-            else:
-                sums = self._sum_by_target(self.kernel.call(X, self.vectors))
+            sums = self._sum_by_target(values)
         if not np.isfinite(sums).all():
             raise ValueError("The values of X are too large: the scores overflow float64.")
         return sums + self.intercepts

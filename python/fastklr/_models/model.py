@@ -11,6 +11,10 @@ from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.linear import LinearFunction
+from fastklr._models.pairs import pairs_among
+
+IMPOSSIBLE = -1000.0
+"""The log-odds of a class of weight 0: a round number whose exponential is 0 in float64."""
 
 
 class Link(StrEnum):
@@ -66,8 +70,25 @@ class Model:
             return scores[:, 0]
         if self.link != Link.PAIRS or pairs:
             return scores
-        combine = _core.couple_pairs if calibrated else _core.count_votes
-        return combine(scores, len(self.classes), run)
+        if not calibrated:
+            return _core.count_votes(scores, len(self.classes), run)
+        return self._couple(scores, run)
+
+    def _couple(self, log_odds: Floats, run: _core.Run) -> Floats:
+        """Coupling gives each class about 1e-7 at least, so the impossible ones stay out of it."""
+        classes, (slopes, offsets) = len(self.classes), self.calibration
+        if slopes.all():
+            return _core.couple_pairs(log_odds, classes, run)
+        earlier, later = np.triu_indices(classes, 1)
+        losers = np.where(offsets > 0, earlier, later)
+        certain = (slopes == 0) & (np.abs(offsets) == -IMPOSSIBLE)
+        possible = np.setdiff1d(np.arange(classes), losers[certain])
+        if len(possible) < 2:  # only a file from elsewhere can say so
+            possible = np.arange(classes)
+        among = np.ascontiguousarray(log_odds[:, pairs_among(possible, classes)])
+        logs = np.full((len(log_odds), classes), IMPOSSIBLE)
+        logs[:, possible] = _core.couple_pairs(among, len(possible), run)
+        return logs
 
     def predictions(self, decisions: Floats) -> NDArray[Any]:
         if self.link == Link.VALUE:

@@ -15,3 +15,9 @@ def pair_targets(classes: int) -> Integers:
     """The `targets` of an expansion: for each class, its pair with each other class, in order."""
     own, position = np.ogrid[:classes, : classes - 1]
     return pair_number(own, position + (position >= own), classes)
+
+
+def pairs_among(chosen: Integers, classes: int) -> Integers:
+    """The numbers of the pairs that these sorted classes form, in order."""
+    earlier, later = np.triu_indices(len(chosen), 1)
+    return pair_number(chosen[earlier], chosen[later], classes)

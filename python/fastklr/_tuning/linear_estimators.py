@@ -1,5 +1,6 @@
 """The linear models with a built-in search for C."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -8,17 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastklr import _core
-from fastklr._arrays import Floats, to_dense
+from fastklr._arrays import Floats, Rows, to_dense
 from fastklr._estimators.linear_base import LinearClassifier
 from fastklr._estimators.linear_svm import LinearSVC
 from fastklr._estimators.logistic import LogisticRegression
-from fastklr._estimators.parameters import is_number
+from fastklr._estimators.parameters import is_number, is_unset
+from fastklr._fitting.absent_classes import with_classes
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective
+from fastklr._fitting.targets import OneWeightedClass
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Model
-from fastklr._tuning.base import SearchEstimator, as_list
+from fastklr._tuning.base import SearchEstimator, as_list, is_count
 from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family, Point, Setting
 from fastklr._tuning.linear_family import LinearFamily
@@ -36,6 +39,12 @@ class _LinearSearch(SearchEstimator, LinearClassifier):  # type: ignore[misc]
     def _family(self) -> Family:
         return LinearFamily(self._objective())
 
+    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
+        """Every C gives this model, so there is no search."""
+        fit = super()._constant_fit(X, problem, limits)
+        nothing = {"best_params_": {}, "best_score_": math.nan, "cv_results_": {}, "C_": math.nan}
+        return replace(fit, attributes=fit.attributes | nothing)
+
 
 class LogisticRegressionCV(_LinearSearch, LogisticRegression):  # type: ignore[misc]
     """Logistic regression that chooses C by cross-validation; a drop-in for scikit-learn's.
@@ -46,12 +55,15 @@ class LogisticRegressionCV(_LinearSearch, LogisticRegression):  # type: ignore[m
         The values of C to score. An integer gives that many from 1e-4 to 1e4. None searches for
         them: from a coarse grid that suits the data to a fine one, growing it where the best
         value is on its edge.
+    alphas : array-like, int or None, default=None
+        The values of 1 / C, as scikit-learn has them from version 1.10. Set this or ``Cs``.
     l1_ratios : array-like, default=None
         The values of ``l1_ratio`` to score with each C, unless ``penalty`` is "l1" or "l2".
     cv : int, splitter or iterable of (train, test), default=None
         None is five stratified folds.
-    scoring : str or callable, default=None
-        Any scikit-learn scorer. None is ``"neg_log_loss"``.
+    scoring : str, callable or None, default="auto"
+        Any scikit-learn scorer. None is accuracy, as in scikit-learn. "auto" is
+        ``"neg_log_loss"`` in the search, and accuracy in `score`.
     refit : bool, default=True
         Whether to fit the best point on all rows. If not, the weights, ``C_`` and ``l1_ratio_``
         are the means over the folds of each fold's best.
@@ -66,8 +78,8 @@ intercept_scaling, multi_class, random_state
 
     Attributes
     ----------
-    C_, l1_ratio_ : float
-    Cs_, l1_ratios_ : ndarray
+    C_, alpha_, l1_ratio_ : float
+    Cs_, alphas_, l1_ratios_ : ndarray
         The values that were scored.
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, n_scores, n_dof)
@@ -89,13 +101,14 @@ intercept_scaling, multi_class, random_state
         self,
         Cs: int | float | ArrayLike | None = None,
         *,
+        alphas: int | float | ArrayLike | None = None,
         l1_ratios: ArrayLike | None = None,
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
         penalty: str | None = "deprecated",
-        scoring: str | Scorer | None = None,
-        solver: str = "lbfgs",
+        scoring: str | Scorer | None = "auto",
+        solver: str = "auto",
         tol: float = 1e-6,
         max_iter: int | None = 1000,
         class_weight: dict[Any, float] | str | None = None,
@@ -109,6 +122,7 @@ intercept_scaling, multi_class, random_state
         max_time: float | None = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -132,17 +146,50 @@ intercept_scaling, multi_class, random_state
         super()._check_parameters()
         if self.penalty is None:
             raise self._bad_parameter("penalty", "'l1', 'l2' or 'elasticnet'")
-        legacy = self.use_legacy_attributes  # scikit-learn spells its default, True, as "warn"
-        if not (isinstance(legacy, bool | np.bool_) or str(legacy) == "warn"):
+        legacy = self.use_legacy_attributes
+        if not (isinstance(legacy, bool | np.bool_) or is_unset(legacy)):
             raise self._bad_parameter("use_legacy_attributes", "True or False")
+
+    @property
+    def _scoring(self) -> str | Scorer | None:
+        if self.scoring is None:
+            return "accuracy"
+        return None if self.scoring == "auto" else super()._scoring
+
+    def _checked_Cs(self) -> list[float] | None:
+        if (alphas := self._checked_alphas()) is not None:
+            return [_inverse(alpha) for alpha in alphas]
+        return None if is_unset(self.Cs) else super()._checked_Cs()
+
+    def _checked_alphas(self) -> list[float] | None:
+        """None if the grid is not given by ``alphas``."""
+        if self.alphas is None:
+            return None
+        if not (self.Cs is None or is_unset(self.Cs)):
+            if is_count(self.alphas) and self.alphas == 10:  # scikit-learn's default
+                return None
+            raise ValueError("You must set either 'alphas' or 'Cs', but not both.")
+        if is_count(self.alphas):
+            return list(np.logspace(4, -4, cast(int, self.alphas)).tolist())
+        values = as_list(self.alphas)
+        if not (values and all(is_number(alpha) and 0 <= alpha < math.inf for alpha in values)):
+            raise self._bad_parameter("alphas", "None, a count of values, or finite numbers from 0")
+        return [float(alpha) for alpha in values]
+
+    def _has_l1_penalty(self) -> bool:
+        ratios = self._checked_ratios()
+        return self.penalty == "l1" if ratios is None else max(ratios) > 0
 
     def _family(self) -> Family:
         return LinearFamily(self._objective(), keeps_models=True)
 
     def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting]:
-        is_default = self.l1_ratios is None or str(self.l1_ratios) == "warn"
+        return self._checked_ratios() or [None]
+
+    def _checked_ratios(self) -> list[float] | None:
+        is_default = self.l1_ratios is None or is_unset(self.l1_ratios)
         if self.penalty in ("l1", "l2") or (is_default and self.penalty != "elasticnet"):
-            return [None]
+            return None
         ratios = as_list(self.l1_ratios)
         if not (ratios and all(is_number(ratio) and 0 <= ratio <= 1 for ratio in ratios)):
             raise self._bad_parameter("l1_ratios", "a list of numbers from 0 to 1")
@@ -151,13 +198,17 @@ intercept_scaling, multi_class, random_state
     def _final_fit(self, found: Found, limits: Limits) -> Fit:
         board, best = found
         Cs = list(dict.fromkeys(point.C for point in board.cells))
-        Cs = sorted(Cs) if self.Cs is None else Cs
+        Cs = sorted(Cs) if self._checked_Cs() is None else Cs
+        given = {_inverse(alpha): alpha for alpha in self._checked_alphas() or ()}
+        alphas = {C: given.get(C, _inverse(C)) for C in Cs}
         settings = list(dict.fromkeys(point.setting for point in board.cells))
         points = [Point(C, setting) for setting in settings for C in Cs]
         fixed_ratio = self._objective().l1_ratio
-        values = np.array([(C, fixed_ratio if r is None else r) for C, r in points], float)
-        classes = board.data.targets().classes
-        scores, steps, paths = _path_tables(board, points, len(classes))
+        values = np.array(
+            [(C, alphas[C], fixed_ratio if r is None else r) for C, r in points], float
+        )
+        classes = board.data.classes
+        scores, steps, paths = _path_tables(board, points)
         chosen = values[points.index(best)]
         whole = ~np.isnan(scores).all(axis=1) & ~np.isnan(paths[..., -1]).all(axis=(1, 2))
         if self.refit or not whole.any():
@@ -169,19 +220,26 @@ intercept_scaling, multi_class, random_state
             function = LinearFunction(len(weights), None, weights, mean[:, -1].copy())
             fit = Fit(Model(function, self._link(), classes), _core.Stop.converged, {})
             chosen = values[winners].mean(axis=0)
+            # The mean is of the parameter that was given, and the other is its inverse.
+            chosen[0 if given else 1] = _inverse(chosen[1 if given else 0])
         shape = (len(board.splits), len(settings), len(Cs))
         paths = paths if self.fit_intercept else paths[..., :-1]
         attributes = {
             "C_": float(chosen[0]),
-            "l1_ratio_": float(chosen[1]),
+            "alpha_": float(chosen[1]),
+            "l1_ratio_": float(chosen[2]),
+            "alphas_": np.array([*alphas.values()]),
             "Cs_": np.array(Cs),
             "l1_ratios_": np.array(settings),
             "scores_": scores.reshape(shape),
             "n_iter_": steps.reshape(shape),
             "coefs_paths_": paths.reshape(*shape, *paths.shape[2:]),
         }
-        if self.use_legacy_attributes:
+        # scikit-learn's default is "warn" where it means True, and "deprecated" where False.
+        if self.use_legacy_attributes and str(self.use_legacy_attributes) != "deprecated":
             attributes |= _legacy_attributes(attributes, classes)
+        else:
+            attributes["l1_ratios_"] = values[:: len(Cs), 2]
         return replace(fit, attributes=fit.attributes | attributes)
 
     def _adopt(self, fit: Fit) -> None:
@@ -189,19 +247,24 @@ intercept_scaling, multi_class, random_state
         self.n_iter_ = fit.attributes["n_iter_"]
 
 
+def _inverse(value: float) -> float:
+    return 1 / float(value) if value else math.inf
+
+
 def _path_tables(
-    board: Scoreboard, points: list[Point], classes: int
+    board: Scoreboard, points: list[Point]
 ) -> tuple[Floats, NDArray[np.int32], Floats]:
     """Scores, steps and weights with their intercept, by split and point."""
+    classes, weighted = len(board.data.classes), set(board.data.targets().classes)
     scores = np.array([board.split_scores(point) for point in points]).T
     steps = np.zeros(scores.shape, np.int32)
     paths = np.zeros((*scores.shape, classes if classes > 2 else 1, board.data.X.shape[1] + 1))
     for split, number in np.ndindex(*scores.shape):
         cell = board.cells[points[number]].get(split)
-        if cell is None or cell.model is None or len(cell.model.classes) < classes:
+        if cell is None or cell.model is None or not weighted <= set(cell.model.classes):
             paths[split, number] = np.nan
             continue
-        function = cast(LinearFunction, cell.model.function)
+        function = cast(LinearFunction, with_classes(cell.model, board.data.classes).function)
         columns = slice(-1) if function.used is None else function.used
         paths[split, number][:, columns] = to_dense(function.weights).T
         paths[split, number, :, -1] = function.intercepts
@@ -220,6 +283,7 @@ def _legacy_attributes(new: dict[str, Any], classes: NDArray[Any]) -> dict[str, 
     paths = reordered(new["coefs_paths_"])
     return {
         "C_": np.full(len(names), new["C_"]),
+        "alpha_": np.full(len(names), new["alpha_"]),
         "l1_ratio_": np.full(len(names), new["l1_ratio_"] if has_ratios else None),
         "scores_": dict.fromkeys(names, reordered(new["scores_"])),
         "n_iter_": reordered(new["n_iter_"])[np.newaxis],
