@@ -11,7 +11,7 @@ from scipy.special import expit
 from sklearn.callback import FitCallback
 
 from fastklr import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, Perceptron
-from tests.helpers import CLASSIFIERS, ESTIMATORS, KLR, blobs, every
+from tests.helpers import CLASSIFIERS, ESTIMATORS, KLR, blobs, dense_and_sparse, every
 
 X, Y = blobs(80, 4)
 
@@ -119,6 +119,24 @@ def test_sparse_attributes_follow_the_configuration(interface, kind):
         linear = LogisticRegression().fit(X, Y).sparsify()
         for values in (svc.coef_, svc.dual_coef_, svc.support_vectors_, linear.coef_):
             assert type(values) is kind
+
+
+@dense_and_sparse
+def test_a_linear_kernel_s_coef_is_read_only(form):
+    coef = SVC(kernel="linear").fit(form(X), Y).coef_
+    with pytest.raises(ValueError, match="read-only"):
+        coef *= 2
+
+
+def test_paths_and_their_mean_when_a_fold_lacks_a_class():
+    X, y = blobs(90, 4, 3, distance=6)
+    rows = np.arange(90)
+    splits = [(rows[:60], rows[60:]), (rows[y != 1], rows[:30])]
+    model = LogisticRegressionCV([1.0], cv=splits, refit=False).fit(X, y)
+    whole, lacking = model.coefs_paths_[:, 0, 0]
+    assert_array_equal(model.coef_, whole[:, :-1])
+    expected = LogisticRegression().fit(X[y != 1], y[y != 1]).predict(X)
+    assert_array_equal((X @ lacking[:, :-1].T + lacking[:, -1]).argmax(axis=1), expected)
 
 
 def test_callbacks_see_the_fitted_model():

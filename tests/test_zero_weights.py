@@ -46,14 +46,15 @@ def test_a_class_of_weight_zero_keeps_its_column(make, classes, absent, by_class
                 assert mine.shape == (len(value), len(model.support_))
             elif "support_" not in name.removeprefix("n_support_") and name != "gap_history_":
                 assert mine.shape == value.shape, name
-    is_refitted = getattr(model, "refit", True)
+    is_refitted = getattr(model, "refit", True)  # a mean over folds depends on how they are dealt
     if is_refitted:
         assert_array_equal(model.predict(X), without.predict(X))
     if hasattr(model, "predict_proba"):
         assert not model.predict_proba(far)[:, absent].any()
         assert np.isfinite(model.predict_log_proba(far)).all()
-        present = np.delete(model.predict_proba(X), absent, axis=1)
-        assert_allclose(present, without.predict_proba(X), atol=1e-3 if is_refitted else 0.2)
+        if is_refitted:
+            present = np.delete(model.predict_proba(X), absent, axis=1)
+            assert_allclose(present, without.predict_proba(X), atol=1e-3)
     fastklr.save(model, tmp_path / "model")
     loaded = fastklr.load(tmp_path / "model")
     assert_array_equal(loaded.decision_function(X), model.decision_function(X))

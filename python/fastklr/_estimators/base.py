@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _refit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, **options: Any) -> Self:
         """Do the work of `fit`; `options` go on to `_fit`."""
         name = type(self).__name__
-        with self._fit_task(X, y):
+        with self._fit_task(X, y, sample_weight):
             before = self.__dict__.copy()
             try:
                 self._check_parameters()
@@ -110,7 +110,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
-    def _fit_task(self, X: Rows, y: Any) -> AbstractContextManager[None]:
+    def _fit_task(self, X: Rows, y: Any, sample_weight: Any) -> AbstractContextManager[None]:
         """Surrounds a fit, for the estimators that take callbacks."""
         return nullcontext()
 

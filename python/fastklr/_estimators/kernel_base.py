@@ -46,7 +46,10 @@ class KernelEstimator(Estimator):
         linear = self._expansion().linear
         if linear is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return as_attribute(linear.coef())
+        coef = as_attribute(linear.coef())
+        # It is a view or a copy. Writing to it would put it at odds with dual_coef_.
+        (coef.data if issparse(coef) else coef).flags.writeable = False
+        return coef
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

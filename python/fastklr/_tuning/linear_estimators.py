@@ -83,8 +83,8 @@ intercept_scaling, multi_class, random_state
         The values that were scored.
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, n_scores, n_dof)
-        Each fit's weights, followed by its intercept if it has one. NaN for a fold that lacks a
-        class.
+        Each fit's weights, followed by its intercept if it has one. NaN for a fit that failed, or
+        had one class only.
     best_score_, cv_results_, best_params_, best_index_, best_estimator_, n_splits_
         As in `KernelLogisticRegressionCV`.
 
@@ -210,12 +210,13 @@ intercept_scaling, multi_class, random_state
         classes = board.data.classes
         scores, steps, paths = _path_tables(board, points)
         chosen = values[points.index(best)]
-        whole = ~np.isnan(scores).all(axis=1) & ~np.isnan(paths[..., -1]).all(axis=(1, 2))
-        if self.refit or not whole.any():
+        scored = ~np.isnan(scores).all(axis=1) & ~np.isnan(paths[..., -1]).all(axis=(1, 2))
+        whole = [] if self.refit else _with_every_class(board, np.flatnonzero(scored).tolist())
+        if not whole:
             fit = self._family().fit(board.data, best, limits)
         else:
             winners = np.nanargmax(scores[whole], axis=1)
-            mean = paths[np.flatnonzero(whole), winners].mean(axis=0)
+            mean = paths[whole, winners].mean(axis=0)
             weights = np.ascontiguousarray(mean[:, :-1].T)
             function = LinearFunction(len(weights), None, weights, mean[:, -1].copy())
             fit = Fit(Model(function, self._link(), classes), _core.Stop.converged, {})
@@ -247,6 +248,12 @@ intercept_scaling, multi_class, random_state
         self.n_iter_ = fit.attributes["n_iter_"]
 
 
+def _with_every_class(board: Scoreboard, splits: list[int]) -> list[int]:
+    """One fit that lacks a class would be enough to rule that class out of a mean of weights."""
+    data, count = board.data, len(board.data.targets().classes)
+    return [n for n in splits if len(data.targets(board.splits[n].train).classes) == count]
+
+
 def _inverse(value: float) -> float:
     return 1 / float(value) if value else math.inf
 
@@ -255,13 +262,13 @@ def _path_tables(
     board: Scoreboard, points: list[Point]
 ) -> tuple[Floats, NDArray[np.int32], Floats]:
     """Scores, steps and weights with their intercept, by split and point."""
-    classes, weighted = len(board.data.classes), set(board.data.targets().classes)
+    classes = len(board.data.classes)
     scores = np.array([board.split_scores(point) for point in points]).T
     steps = np.zeros(scores.shape, np.int32)
     paths = np.zeros((*scores.shape, classes if classes > 2 else 1, board.data.X.shape[1] + 1))
     for split, number in np.ndindex(*scores.shape):
         cell = board.cells[points[number]].get(split)
-        if cell is None or cell.model is None or not weighted <= set(cell.model.classes):
+        if cell is None or cell.model is None:
             paths[split, number] = np.nan
             continue
         function = cast(LinearFunction, with_classes(cell.model, board.data.classes).function)
