@@ -287,12 +287,6 @@ def test_nu_svr_is_the_svr_of_its_tube():
     assert_allclose(model.predict(X), twin.predict(X), atol=1e-6)
 
 
-@each_regressor
-def test_regression_refuses_an_infinite_C(make):
-    with pytest.raises(ValueError, match="C must be finite"):
-        make(C=np.inf).fit(*data_for(make))
-
-
 @pytest.mark.parametrize("make", [SVC, *FAMILY])
 @pytest.mark.parametrize("shape", ["narrow", "wide", "text"])
 def test_a_linear_kernel_s_short_cut_is_exact(make, shape):

@@ -50,16 +50,19 @@ SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
 }
 
 SingleFunction fit_regression(const KernelOperator& kernel, const Array<double>& values,
-                              const Array<double>& costs, double epsilon, double nu,
-                              bool estimate_noise, const Array<double>& start, double tolerance,
-                              size_t max_steps, size_t cache_bytes, const Run& run) {
-  const SvrProblem problem{copy(values), copy(costs), epsilon, nu, estimate_noise, copy(start)};
+                              const Array<double>& weights, double penalty, double epsilon,
+                              double nu, bool estimate_noise, const Array<double>& start,
+                              double tolerance, double loosest_tolerance, size_t max_steps,
+                              size_t cache_bytes, const Run& run) {
+  const SvrProblem problem{copy(values), copy(weights),  penalty,    epsilon,
+                           nu,           estimate_noise, copy(start)};
   const size_t rows = kernel.size();
-  require(rows > 0 && problem.values.size() == rows && problem.costs.size() == rows, "values");
+  require(rows > 0 && problem.values.size() == rows && problem.weights.size() == rows, "values");
   require(problem.start.empty() || problem.start.size() == rows, "start");
-  return run_released(run, [&](ThreadPool& pool) {
-    return fit_svr(kernel, problem, options_of(tolerance, max_steps, run), cache_bytes, pool);
-  });
+  SmoOptions options = options_of(tolerance, max_steps, run);
+  options.loosest_tolerance = loosest_tolerance;
+  return run_released(
+      run, [&](ThreadPool& pool) { return fit_svr(kernel, problem, options, cache_bytes, pool); });
 }
 
 SingleFunction fit_boundary(const KernelOperator& kernel, const Array<double>& weights, double nu,
@@ -145,6 +148,9 @@ void bind_svm(py::module_& module) {
       .def_property_readonly("coefficients", array_of(&SingleFunction::coefficients))
       .def_property_readonly("scores", array_of(&SingleFunction::scores))
       .def_property_readonly("violations", array_of(&SingleFunction::violations))
+      .def("rescale", &SingleFunction::rescale)
+      .def_readonly("tolerance", &SingleFunction::tolerance)
+      .def_readonly("lowered_penalty", &SingleFunction::lowered_penalty)
       .def_readonly("intercept", &SingleFunction::intercept)
       .def_readonly("objective", &SingleFunction::objective)
       .def_readonly("steps", &SingleFunction::steps)
@@ -156,12 +162,16 @@ void bind_svm(py::module_& module) {
              py::arg("class_weights"), py::arg("weights"), py::arg("penalty"), py::arg("fold_keys"),
              py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
              py::arg("run"), py::arg("nu"), py::arg("design"), py::arg("positions"));
-  module.def("fit_svr", &fit_regression, py::arg("kernel"), py::arg("values"), py::arg("costs"),
-             py::arg("epsilon"), py::arg("nu"), py::arg("estimate_noise"), py::arg("start"),
-             py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));
+  module.def("fit_svr", &fit_regression, py::arg("kernel"), py::arg("values"), py::arg("weights"),
+             py::arg("penalty"), py::arg("epsilon"), py::arg("nu"), py::arg("estimate_noise"),
+             py::arg("start"), py::arg("tolerance"), py::arg("loosest_tolerance"),
+             py::arg("max_steps"), py::arg("cache_bytes"), py::arg("run"));
   module.def("fit_one_class", &fit_boundary, py::arg("kernel"), py::arg("weights"), py::arg("nu"),
              py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
              py::arg("run"));
+  module.def("typical_distance", [](const KernelOperator& kernel, const Run& run) {
+    return run_released(run, [&](ThreadPool& pool) { return typical_distance(kernel, pool); });
+  });
   module.def("solve_dual", &solve_general_dual);
   module.def("count_votes", &combine_pairs<count_votes>);
   module.def("couple_pairs", &combine_pairs<couple_pairs>);

@@ -77,7 +77,8 @@ bool Predictor::float32_is_within(double allowed_error, ThreadPool& pool) const 
   const std::vector<Index> all = index_range(size);
   Vector errors = multiply<float>(kernel_, probes, all, weights, 1, pool);
   add_scaled(-1, multiply<double>(kernel_, probes, all, weights, 1, pool), errors);
-  return std::sqrt(dot(errors, errors) / real(errors.size())) <= allowed_error;
+  for (double& error : errors) error /= allowed_error;  // first, as tiny squares would underflow
+  return dot(errors, errors) <= real(errors.size());
 }
 
 template <class T>

@@ -26,6 +26,10 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   size_t threads() const { return threads_; }
+
+  /// The threads that a job begun now would get: only the caller, inside a task.
+  size_t threads_for_job() const { return busy_ ? 1 : threads_; }
+
   Monitor& monitor() const { return monitor_; }
 
   /// Runs task(0) ... task(count - 1) and rethrows the first failure. `nanoseconds` estimates

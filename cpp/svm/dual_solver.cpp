@@ -17,6 +17,15 @@ namespace {
 
 constexpr double kLargestFloat32Noise = 0.02;  // in the gradient, as a share of its unit
 
+constexpr double kFloat64Precision = 2e-16;
+
+// A violation of this many times the float64 noise is reached without chasing rounding errors.
+constexpr double kResolvedNoise = 30;
+
+// The one-class intercept is 0 if the origin lies among the rows in feature space, so the tolerance
+// follows it only down to this share of the scores' spread. With K = I the share is 1 / rows.
+constexpr double kSmallestIntercept = 1e-4;
+
 // Sizes of working sets.
 constexpr size_t kWholeProblem = 448;  // up to this, all active variables make one set
 constexpr size_t kFewestNewcomers = 96;
@@ -63,9 +72,16 @@ class DualSolver {
     active_.restore_all();
     const auto [first, second] = active_.levels();
     const double objective = objective_at(problem_, state_);
-    return {
-        std::move(state_),     (first + second) / 2, (second - first) / 2, objective, steps_, stop,
-        std::move(violations_)};
+    const double noise = float64_noise();
+    return {.state = std::move(state_),
+            .intercept = (first + second) / 2,
+            .margin = (second - first) / 2,
+            .objective = objective,
+            .steps = steps_,
+            .stop = stop,
+            .violations = std::move(violations_),
+            .tolerance = tolerance_,
+            .noise = noise};
   }
 
  private:
@@ -93,7 +109,22 @@ class DualSolver {
   double rounding_scale() const {
     return cache_.kernel().largest_entry() * std::sqrt(std::max(squared_norm_, 0.0));
   }
-  double float64_noise() const { return 2e-16 * (rounding_scale() + 4 * largest_target_); }
+
+  /// A definite kernel has |Kᵢⱼ| ≤ √(KᵢᵢKⱼⱼ). That bound is far sharper than the largest entry
+  /// where the diagonal is uneven, as at a high degree, but it takes a pass over the coefficients.
+  double float64_noise() const {
+    const KernelOperator& kernel = cache_.kernel();
+    const double of_targets = 4 * kFloat64Precision * largest_target_;
+    const double rough = kFloat64Precision * rounding_scale() + of_targets;
+    if (kResolvedNoise * rough < tolerance_ / 100 || !kernel.is_surely_definite()) return rough;
+    const Indices points = cache_.points();
+    double total = 0;
+    for (size_t v = 0; v < problem_.size(); ++v) {
+      if (state_.coefficients[v] != 0)
+        total += square(state_.coefficients[v]) * kernel.diagonal(points[v % points.size()]);
+    }
+    return kFloat64Precision * std::sqrt(kernel.largest_entry()) * std::sqrt(total) + of_targets;
+  }
 
   /// Where a float64 check is dear, it pays to leave room for the float32 noise instead.
   double reachable(double target) const {
@@ -112,7 +143,7 @@ class DualSolver {
 
       if (method == Method::interior_point) active_.restore_all();
       const Extremes range = select(method, spread);
-      if (options_.tolerance_follows_margin) follow_margin(range);
+      update_tolerance(range);
       const double goal = std::max(reachable(share * tolerance_), active_.review_below());
       spread = range.violation() > goal || selector_.saw_all();
       if (!spread) continue;
@@ -135,6 +166,21 @@ class DualSolver {
         active_.shrink(range.middles(), range.violation() / 2, 0);
       }
     }
+  }
+
+  void update_tolerance(const Extremes& range) {
+    if (options_.tolerance_follows_margin) return follow_margin(range);
+    double wanted = options_.tolerance;
+    double loosest = options_.loosest_tolerance;
+    if (const double spread = options_.score_spread; spread > 0) {
+      const double scale =
+          std::clamp(std::abs(range.middles()[0]), kSmallestIntercept * spread, spread);
+      unit_ = std::min(scale, options_.unit);
+      wanted = options_.tolerance * unit_ / options_.unit;
+      loosest = options_.tolerance * scale / options_.unit;
+    }
+    tolerance_ =
+        loosest > wanted ? std::clamp(kResolvedNoise * float64_noise(), wanted, loosest) : wanted;
   }
 
   void follow_margin(const Extremes& range) {
@@ -347,7 +393,12 @@ DualState zero_state(const RowCache& cache, const DualProblem& problem) {
 bool has_time_for(double nanoseconds, const SmoOptions& options, const ThreadPool& pool) {
   const Monitor& monitor = pool.monitor();
   return !monitor.out_of_time() &&
-         monitor.elapsed_seconds() + 1e-9 * nanoseconds / real(pool.threads()) < options.deadline;
+         monitor.elapsed_seconds() + 1e-9 * nanoseconds / real(pool.threads_for_job()) <
+             options.deadline;
+}
+
+double float64_error(const KernelOperator& kernel, double norm) {
+  return kFloat64Precision * kernel.largest_entry() * norm;
 }
 
 double smallest_margin(const KernelOperator& kernel, double squared_norm) {

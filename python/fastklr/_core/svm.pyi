@@ -52,6 +52,11 @@ class SingleFunction:
     def epsilon(self) -> float: ...
     @property
     def noise(self) -> float: ...
+    @property
+    def tolerance(self) -> float: ...
+    @property
+    def lowered_penalty(self) -> float: ...
+    def rescale(self, factor: float, /) -> None: ...
 
 def fit_svc(
     kernel: Kernel,
@@ -69,15 +74,18 @@ def fit_svc(
     design: Design | None,
     positions: ArrayLike,
 ) -> SvcModel: ...
+def typical_distance(kernel: Kernel, run: Run, /) -> float: ...
 def fit_svr(
     kernel: Kernel,
     values: ArrayLike,
-    costs: ArrayLike,
+    weights: ArrayLike,
+    penalty: float,
     epsilon: float,
     nu: float,
     estimate_noise: bool,
     start: ArrayLike,
     tolerance: float,
+    loosest_tolerance: float,
     max_steps: int,
     cache_bytes: int,
     run: Run,

@@ -28,7 +28,8 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         In (0, 1]: at most this share of the rows, by weight, ends outside the boundary, and at
         least this share are support vectors.
     tol : float, default=1e-3
-        The largest violation of the KKT conditions, as in LIBSVM.
+        The largest violation of the KKT conditions, as in LIBSVM, times the scale of the scores
+        where that is under 1. Rows on the boundary are put inside it by up to this much.
     kernel, degree, gamma, coef0, shrinking, cache_size, verbose, max_iter, max_time, n_jobs
         As for `SVC`.
     random_state : int or RandomState, default=None

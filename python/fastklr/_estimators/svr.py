@@ -1,5 +1,6 @@
 """Support vector regression."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -24,11 +25,12 @@ class SVR(SupportVectorMachine, Regressor):
     Parameters
     ----------
     C : float, default=1.0
-        The weight of the loss; finite.
+        The weight of the loss. ``np.inf`` asks for every row to lie within the tube.
     epsilon : float, default=0.1
         The half-width of the tube within which errors cost nothing.
     tol : float, default=1e-3
-        The largest violation of the KKT conditions, in the units of y, as in LIBSVM.
+        The largest violation of the KKT conditions, in the units of y, as in LIBSVM. If the
+        spread of y is under 1 or over a million, it is scaled to match.
     kernel, degree, gamma, coef0, shrinking, cache_size, verbose, max_iter, max_time, n_jobs
         As for `SVC`.
     random_state : int or RandomState, default=None
@@ -92,7 +94,9 @@ class SVR(SupportVectorMachine, Regressor):
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = regression_targets(y, row_count(X), sample_weight)
         problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
-        return fit_svr(problem, self.C, self.epsilon, False, limits, self._start(problem, self.C))
+        fit = fit_svr(problem, self.C, self.epsilon, False, limits, self._start(problem, self.C))
+        warn_if_constant(type(self).__name__, fit, self.C)
+        return fit
 
 
 class NuSVR(SupportVectorMachine, Regressor):
@@ -105,9 +109,10 @@ class NuSVR(SupportVectorMachine, Regressor):
     nu : float, default=0.5
         In (0, 1]: at most this share of the rows, by weight, ends outside the tube.
     C : float, default=1.0
-        The weight of the loss; finite.
+        The weight of the loss. ``np.inf`` asks for a function through every row.
     tol : float, default=1e-3
-        The largest violation of the KKT conditions, in the units of y, as in LIBSVM.
+        The largest violation of the KKT conditions, in the units of y, as in LIBSVM. If the
+        spread of y is under 1 or over a million, it is scaled to match.
     kernel, degree, gamma, coef0, shrinking, cache_size, verbose, max_iter, max_time, n_jobs
         As for `SVC`.
     random_state : int or RandomState, default=None
@@ -163,4 +168,20 @@ class NuSVR(SupportVectorMachine, Regressor):
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = regression_targets(y, row_count(X), sample_weight)
         problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
-        return fit_nu_svr(problem, self.C, self.nu, False, limits, self._start(problem, self.C))
+        fit = fit_nu_svr(problem, self.C, self.nu, False, limits, self._start(problem, self.C))
+        warn_if_constant(type(self).__name__, fit, self.C)
+        return fit
+
+
+def warn_if_constant(name: str, fit: Fit, C: float) -> None:
+    """For an estimator's `_fit`: say which parameter makes its model practically constant."""
+    cause = fit.attributes["_constant_cause_"]
+    if not cause:
+        return
+    if cause == "epsilon":
+        epsilon = fit.attributes["epsilon_"]
+        reason = f"epsilon={epsilon:g} is wider than the spread of y. Lower epsilon"
+    else:
+        reason = f"C={C:g} is too small for the spread of y with this kernel. Raise C"
+    message = f"{name} predicts practically a constant, because {reason}, or standardise y."
+    warnings.warn(message, UserWarning, stacklevel=5)

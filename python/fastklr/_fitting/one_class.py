@@ -11,6 +11,9 @@ from fastklr._fitting.single_function import fit_of, solver_arguments
 from fastklr._models.model import Link
 
 _MARKS_EACH_SIDE = 5
+# Rows on the boundary lie inside by about the tolerance. Prediction's root-mean-square error must
+# fit into that so often that the largest error of a million rows does too.
+_ERRORS_IN_MARGIN = 10
 
 
 def fit_one_class(
@@ -23,13 +26,16 @@ def fit_one_class(
     """`problem` must be set up with ``may_centre=False``, as the coefficients do not sum to 0."""
     training = problem.training
     check_costs(1.0, training.sample_weights)
+    if (total := nu * training.sample_weights.sum()) < 1e-250:
+        raise ValueError(f"nu times the total weight must be at least 1e-250, but is {total:.3g}.")
     result = _core.fit_one_class(
         weights=training.sample_weights, nu=nu, **solver_arguments(problem, limits, start)
     )
     marks = np.empty(0)
     if probability:
         marks = _density_marks(result.scores[training.points[training.points >= 0]])
-    return fit_of(problem, result, Link.OUTLIER, marks, 1.0, limits)
+    allowed_error = min(result.tolerance / _ERRORS_IN_MARGIN, 1e-3)
+    return fit_of(problem, result, Link.OUTLIER, marks, 1.0, allowed_error)
 
 
 def _density_marks(scores: Floats) -> Floats:

@@ -32,9 +32,13 @@ def fit_of(
     link: Link,
     calibration: Floats,
     C: float,
-    limits: Limits,
+    allowed_error: float,
+    offset: float = 0.0,
 ) -> Fit:
-    """Turn the solver's result into a model; its bounds were C times the weights."""
+    """Turn the solver's result into a model; its bounds were C times the weights.
+
+    `allowed_error` is that of `KernelExpansion`, and `offset` is added to the intercept.
+    """
     training, coefficients = problem.training, result.coefficients
     support = training.rows_of(coefficients != 0)
     expansion = problem.expansion(
@@ -42,8 +46,8 @@ def fit_of(
         groups=np.zeros(len(support), np.uint32),
         targets=np.zeros((1, 1), np.uint32),
         coefficients=training.share_out(coefficients[np.newaxis], support),
-        intercepts=np.array([result.intercept]),
-        allowed_error=min(limits.tolerance / 5, 1e-3),
+        intercepts=np.array([result.intercept + offset]),
+        allowed_error=allowed_error,
     )
     at_bound = (np.abs(coefficients) == C * training.sample_weights)[training.points[support]]
     subproblems = {

@@ -13,7 +13,13 @@ from fastklr._fitting.limits import Limits, check_costs
 from fastklr._fitting.linear import LinearObjective
 from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.single_function import fit_of, solver_arguments
+from fastklr._fitting.target_scale import TargetScale
 from fastklr._models.model import Link
+
+# A function that varies by less than this share of what y does has an R² under 0.2.
+_LEAST_VARIATION = 0.1
+# Where C holds a function back, ‖w‖² is at least about what random signs would give.
+_LEAST_UNCANCELLED = 0.1
 
 
 def fit_svr(
@@ -24,7 +30,10 @@ def fit_svr(
     limits: Limits,
     start: Floats | None = None,
 ) -> Fit:
-    """`probability` estimates the scale of the noise; `start` has a coefficient per point."""
+    """`probability` estimates the scale of the noise; `start` has a coefficient per point.
+
+    The attribute ``_constant_cause_`` names the parameter, if any, that makes the model constant.
+    """
     return _fit_tube(problem, C, epsilon, 0.0, probability, limits, start)
 
 
@@ -50,20 +59,77 @@ def _fit_tube(
     start: Floats | None,
 ) -> Fit:
     training, C = problem.training, float(C)
-    if math.isinf(C):
-        raise ValueError("C must be finite for regression.")
     check_costs(C, training.sample_weights)
-    if start is None and not nu and (route := LinearRoute.of(problem, True, limits.threads)):
-        objective = LinearObjective("epsilon_insensitive", C, epsilon=epsilon)
-        rough = replace(limits, tolerance=1e-5, max_steps=2000, progress=None)
-        start = route.solve(objective, rough)[1][0]
+    values = training.targets.values[training.rows]
+    scale = TargetScale.of(values, training.sample_weights, epsilon)
+    unit, tolerance = scale.unit, limits.tolerance
+    if start is None and not nu and math.isfinite(C):
+        start = _linear_start(problem, C, epsilon, limits)
+    # Dividing y, epsilon and C by one number divides the solution by it.
     result = _core.fit_svr(
-        values=training.targets.values[training.rows],
-        costs=C * training.sample_weights,
-        epsilon=epsilon,
+        values=(values - scale.centre) / unit,
+        weights=training.sample_weights,
+        penalty=C / unit,
+        epsilon=epsilon / unit,
         nu=nu,
         estimate_noise=probability,
-        **solver_arguments(problem, limits, start),
+        loosest_tolerance=tolerance * scale.size / unit,
+        **solver_arguments(
+            problem,
+            replace(limits, tolerance=tolerance * scale.resolution / unit),
+            None if start is None else start / unit,
+        ),
     )
+    result.rescale(unit)
+    if math.isinf(C) and result.lowered_penalty and result.stop == _core.Stop.precision_limit:
+        tube = "passes through every row" if nu else f"is within epsilon={epsilon:g} of every row"
+        raise ValueError(
+            f"C=inf asks for a function that {tube}, but this kernel has none (to float64 "
+            "precision). Use a finite C."
+        )
     noise = np.array([result.noise] if probability else [])
-    return fit_of(problem, result, Link.VALUE, noise, C, limits)
+    allowed_error = min(tolerance / 5, 1e-3) * scale.resolution
+    C = result.lowered_penalty or C
+    fit = fit_of(problem, result, Link.VALUE, noise, C, allowed_error, scale.centre)
+    fit.attributes["_constant_cause_"] = _constant_cause(problem, result, scale, epsilon)
+    return fit
+
+
+def _constant_cause(
+    problem: TrainingKernel, result: _core.SingleFunction, scale: TargetScale, epsilon: float
+) -> str:
+    """The parameter that makes the optimum practically constant: "epsilon", "C", or "" for none."""
+    training = problem.training
+    if result.stop != _core.Stop.converged or scale.spread <= 8 * math.ulp(scale.centre):
+        return ""
+    shares = training.sample_weights / training.sample_weights.sum()
+    deviations = np.abs(training.targets.values[training.rows] - scale.centre)
+    visible = _LEAST_VARIATION * np.sum(shares * np.minimum(deviations, 3 * scale.spread))
+    scores = result.scores - np.sum(shares * result.scores)
+    if np.sum(shares * np.abs(scores)) >= visible:
+        return ""
+    if epsilon >= scale.spread:
+        return "epsilon"
+    # The optimum is also constant if the features tell nothing, and then a higher C only makes
+    # the coefficients cancel. Those of random signs would give ‖w‖² = Σβ² times this distance.
+    distance = _core.typical_distance(problem.operator, _core.Run(1))
+    total = np.abs(result.coefficients).sum()
+    if total == 0:
+        return ""
+    if total * distance < visible:  # the scores may then have no digits left to measure ‖w‖ by
+        return "C"
+    signed = result.coefficients / total
+    uncancelled = np.sum(signed * scores) / (np.sum(signed**2) * total * distance)
+    return "C" if uncancelled > _LEAST_UNCANCELLED else ""
+
+
+def _linear_start(
+    problem: TrainingKernel, C: float, epsilon: float, limits: Limits
+) -> Floats | None:
+    """Rough coefficients from the linear solver, if the kernel is linear and the rows are many."""
+    route = LinearRoute.of(problem, True, limits.threads)
+    if route is None:
+        return None
+    objective = LinearObjective("epsilon_insensitive", C, epsilon=epsilon)
+    rough = replace(limits, tolerance=1e-5, max_steps=2000, progress=None)
+    return np.asarray(route.solve(objective, rough)[1][0])
