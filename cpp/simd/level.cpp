@@ -1,4 +1,5 @@
 // One instruction set's table. The build compiles this file once per level.
+#include "simd/feature_sums.hpp"
 #include "simd/kernel_functions.hpp"
 #include "simd/pairing.hpp"
 #include "simd/row_products.hpp"
@@ -35,6 +36,7 @@ constexpr const char* kName = XSIMD_WITH_AVX512F  ? "avx512"
 }  // namespace FASTKLR_LEVEL
 
 extern const Level FASTKLR_TABLE{FASTKLR_LEVEL::kName, FASTKLR_LEVEL::kRoutines<float>,
-                                 FASTKLR_LEVEL::kRoutines<double>};
+                                 FASTKLR_LEVEL::kRoutines<double>,
+ {FASTKLR_LEVEL::sum_contrasts, FASTKLR_LEVEL::subtract_mismatches}};
 
 }  // namespace fastklr::simd

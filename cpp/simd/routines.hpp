@@ -141,10 +141,29 @@ struct Routines {
   SmoProgress (*run_smo)(const WorkingSet<T>& set, double tolerance, size_t max_steps);
 };
 
+/// How the values a and b of a feature in two rows are compared.
+enum class Contrast : std::uint8_t {
+  difference,  ///< a - b
+  sign,        ///< the sign of a - b, which is 0 where they are equal
+  mismatch,    ///< 1 where they differ
+};
+
+/// These take a sample of rows by feature: entry (k, i) is feature k of row i.
+struct SampleRoutines {
+  /// out(k, i) = Σⱼ weights(j, i) · contrast(features(k, i), features(k, j)).
+  void (*sum_contrasts)(Contrast, const Block<const float>& weights,
+                        const Block<const float>& features, const Block<float>& out);
+
+  /// tile(i, j) -= Σₖ costs(k, r) + costs(k, j) where codes(k, r) ≠ codes(k, j); r = first_row + i.
+  void (*subtract_mismatches)(const Block<const float>& codes, const Block<const float>& costs,
+                              size_t first_row, const Block<float>& tile);
+};
+
 struct Level {
   const char* name;
   Routines<float> float32;
   Routines<double> float64;
+  SampleRoutines sample;
 };
 
 }  // namespace fastklr::simd
