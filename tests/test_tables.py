@@ -3,19 +3,39 @@
 import csv
 import gzip
 import json
+import re
 import unicodedata
 
 import numpy as np
 import pytest
 
 from fastklr._tables import reader
-from fastklr._tables.cells import number, proven_marks
+from fastklr._tables.cells import number, proven_marks, simple_numbers
 from tests.tables import QUICK, as_text, changed, customers, fail, run, succeed, with_column, write
 
 ROWS = customers()
 CLEAN = as_text(ROWS)
 HEADER, BODY = CLEAN.split("\n", 1)
 GROUPED = changed(ROWS, 1, lambda cell, _: f"{float(cell):,.2f}")
+REMARKS = ['"open', '5"', '"fine" he said', "", '"', '"a" "b"', "plain", 'said "no"']
+WITH_REMARKS = [[*ROWS[0][:3], "remark", "again", "churn"]] + [
+    [*row[:3], remark, remark if remark == '"' else "", row[3]]
+    for row, remark in zip(ROWS[1:], REMARKS * 10, strict=True)
+]
+
+
+def as_r_writes(separator, quote='"'):
+    lines = [[f"{quote}{name}{quote}" for name in ROWS[0]]] + [
+        [f"{quote}{n}{quote}", a, b, f'"{c}"', d] for n, (a, b, c, d) in enumerate(ROWS[1:], 1)
+    ]
+    return "".join(separator.join(cells) + "\n" for cells in lines)
+
+
+def aligned_by_tabs(rows):
+    padded = ([cell + "\t" * (4 - len(cell) // 4) for cell in row] for row in rows)
+    return "".join("".join(row).rstrip() + "\n" for row in padded)
+
+
 SAME_AS_CLEAN = {
     "tabs": as_text(ROWS, "\t"),
     "pipes": as_text(ROWS, "|"),
@@ -41,6 +61,11 @@ SAME_AS_CLEAN = {
     "group names": "Body,Money,Place,\n" + CLEAN,
     "separator line": "sep=;\n" + as_text(ROWS, ";"),
     "repeated header": CLEAN.replace(",".join(ROWS[9]), HEADER + "\n" + ",".join(ROWS[9])),
+    "repeated header with spaces": CLEAN + " " + HEADER.replace(",", " , ") + " \n",
+    "R's row names": as_r_writes(" "),
+    "R's row names and commas": as_r_writes(","),
+    "R's row names without quotes": as_r_writes("\t", ""),
+    "tabs that align": aligned_by_tabs(ROWS),
     "totals": CLEAN + "Total,9999,,\n",
     "row numbers": as_text(with_column(ROWS, "", int)),
     "ID column": as_text(with_column(ROWS, "customerId", lambda n: 7 * n)),
@@ -144,6 +169,87 @@ def test_file_without_a_header_loses_no_row(fit, reference, tmp_path):
     for content in (BODY, [row[:-1] for row in ROWS[1:]]):
         data = write(tmp_path / "new.csv", content)
         assert succeed("predict", tmp_path / "model", data, "--proba").out == reference[2]
+
+
+def test_rows_without_their_empty_last_cells(reference, tmp_path):
+    rows = [
+        [d, a, b if n % 3 else "", c if n % 3 == 1 else ""]
+        for n, (a, b, c, d) in enumerate(ROWS[1:])
+    ]
+    text = as_text([["churn", *ROWS[0][:3]], *rows])
+    whole = succeed("predict", reference[1], write(tmp_path / "whole", text), "--proba")
+    data = write(tmp_path / "short", re.sub(",+\n", "\n", text))
+    short = succeed("predict", reference[1], data, "--proba")
+    assert short.out == whole.out
+    assert "53 short rows" in short.err
+    assert "line 82" in fail("predict", reference[1], write(data, data.read_text() + "The end\n"))
+    spaced = as_text([*ROWS[:5], ROWS[5][1:], *ROWS[6:]], " ")  # Any of its cells may be absent.
+    assert "line 6: the row has 3 cells" in fail("predict", reference[1], write(data, spaced))
+
+
+def test_decimal_commas_are_not_row_names(fit):
+    text = "x,label\n" + "".join(f"{n},{n % 7},{'ab'[n % 2]}\n" for n in range(30))
+    assert "the row has 3 cells" in fit(text, fails=True)
+
+
+@pytest.mark.parametrize("is_quoted", [False, True])
+def test_quotes_in_tsv(is_quoted, reference, tmp_path):
+    rows = WITH_REMARKS
+    text = "".join("\t".join(row) + "\n" for row in rows)
+    if is_quoted:
+        rows = changed(rows, 3, lambda cell, n: cell + ["", "x\ty", "x\n\ny"][n % 3])
+        text = as_text(rows, "\t")
+    data = write(tmp_path / "data", text)
+    result = succeed("predict", reference[1], data, "--proba", "--keep", "remark")
+    assert [row[0] for row in result.rows] == [row[3] for row in rows]
+    assert as_text([row[1:] for row in result.rows]) == reference[2]
+
+
+@pytest.mark.parametrize("form", [">{}", "{}+", "< {}", "≥{}", "<={}"])
+def test_open_ended_value_counts_as_its_bound(form, fit):
+    rows = changed(ROWS, 1, lambda cell, n: cell if n % 5 else form.format(cell))
+    assert fit(rows)[1]["columns"] == fit(ROWS)[1]["columns"]
+
+
+@pytest.mark.parametrize("form", ["{}K", "{} k", "{}M", "${}m", "{}bn"])
+def test_bare_number_beside_a_multiplier_is_refused(form, fit, reference, tmp_path):
+    rows = changed(ROWS, 0, lambda cell, _: form.format(cell))
+    assert "'500' is not" in fit(changed(rows, 0, lambda cell, n: cell if n else 500), fails=True)
+    fit(rows)
+    assert "multiplier" in fail("predict", tmp_path / "model", reference[0])
+
+
+def test_sparse_file_with_spaces_after_its_colons(fit):
+    text = "".join(f"{n % 2 + 1}  1: .{n}  2: -{n % 3}\n" for n in range(30))
+    assert fit(text)[1]["classes"] == ["1", "2"]
+    assert "several labels" in fit(text.replace("  1:", ",7 1:"), fails=True)
+
+
+def test_quick_reading_of_numbers_agrees_with_float():
+    random = np.random.default_rng(0)
+    words = [
+        "1",
+        "-2.5e3",
+        "",
+        "",
+        " 7 ",
+        " ",
+        "1 2",
+        "3#",
+        "4 5:6",
+        "1\n2",
+        "\n",
+        "nan",
+        ".5",
+        "٣",
+    ]
+    for _ in range(500):
+        cells = [words[n] for n in random.integers(len(words), size=random.integers(1, 4))]
+        try:
+            expected = [float(cell or "nan") for cell in cells]
+        except ValueError:
+            expected = None
+        np.testing.assert_equal(simple_numbers(cells, "."), expected)
 
 
 def test_last_row_named_total_is_kept_if_it_is_data(fit):

@@ -1,4 +1,4 @@
-"""Opening the data of a command, which may be a table or in the sparse format."""
+"""Opening the data of a command, which may be a table in any format or in the sparse format."""
 
 import argparse
 import io
@@ -12,7 +12,8 @@ from fastklr._arrays import Csr, Floats
 from fastklr._files.sparse_text import read_pieces, read_rows
 from fastklr._files.streams import open_input
 from fastklr._tables.layout import Format
-from fastklr._tables.reader import TableReader, open_table
+from fastklr._tables.reader import TableReader, open_lines
+from fastklr._tables.typed_files import open_parquet, open_workbook
 
 _HEAD_BYTES = 1 << 16
 _SPARSE_ROW = re.compile(
@@ -20,11 +21,9 @@ _SPARSE_ROW = re.compile(
     rb"\s+(qid|\d+):(\s+(?=[-+.\d]))?[^\s,;:]+(\s+[^\s,;]*:|\s*$|\s*#)"
 )
 _LABEL = re.compile(rb"\n[ \t]*([-+.\d][-+.\deE]{0,30})(?=\s)")
-_NOT_TABLES = {
-    (b"PK\3\4", b"\xd0\xcf\x11\xe0"): "a workbook or a zip archive",
-    (b"PAR1", b"ARROW1"): "a Parquet or Arrow file",
-    (b"{\"", b"{\n", b"[{", b"[\n"): "JSON",
-}  # fmt: skip
+_WORKBOOK = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_PARQUET = b"PAR1\x15"  # The fifth byte starts its first header, and is in no column's name.
+_NOT_TABLES = {(b"ARROW1",): "an Arrow file", (b'{"', b"{\n", b"[{", b"[\n"): "JSON"}
 _MOST_SPELLINGS = 10_000
 
 
@@ -33,9 +32,17 @@ class _Replay(io.RawIOBase):
 
     def __init__(self, head: bytes, rest: BinaryIO) -> None:
         self._head, self._rest = io.BytesIO(head), rest
-        self._tail = b"\n"
+        self.head, self._tail = head, b"\n"
         self.spellings: dict[bytes, None] | None = None
         """If set, collects the ways in which lines begin."""
+
+    def seekable_file(self) -> BinaryIO:
+        """For formats whose index is at their end. Only a plain file need not be copied."""
+        is_plain = isinstance(self._rest, io.BufferedReader) and self._rest.seekable()
+        if is_plain and self._rest.tell() == len(self.head):
+            self._rest.seek(0)
+            return self._rest
+        return io.BytesIO(self.head + self._rest.read())
 
     def readable(self) -> bool:
         return True
@@ -61,8 +68,13 @@ class Source:
     _stream: _Replay
 
     def table(self, expected: Sequence[str] = ()) -> TableReader:
+        if self._stream.head.startswith(_PARQUET):
+            return open_parquet(self._stream.seekable_file(), self.name, self.given)
+        if self._stream.head.startswith(_WORKBOOK):
+            return open_workbook(self._stream.seekable_file(), self.name, self.given, expected)
         stream = io.BufferedReader(self._stream, 1 << 16)
-        return open_table(stream, self.name, self.given, expected)
+        text = io.TextIOWrapper(stream, self.given.encoding, newline="")
+        return open_lines(text, self.name, self.given, expected)
 
     def sparse_pieces(self) -> Iterator[tuple[Csr, Floats]]:
         return read_pieces(self.name, io.BufferedReader(self._stream))
@@ -82,13 +94,18 @@ def number_text(value: float) -> str:
 @contextmanager
 def open_source(options: argparse.Namespace) -> Iterator[Source]:
     name = "the standard input" if options.data == "-" else options.data
-    given = Format(options.separator, options.decimal, options.header, options.encoding)
+    given = Format(
+        options.separator, options.decimal, options.header, options.encoding, options.sheet
+    )
     with open_input(options.data) as stream:
         head = stream.read(_HEAD_BYTES)
         for marks, kind in _NOT_TABLES.items():
             if head.startswith(marks):
-                raise ValueError(f"{name} is {kind}. Save the table as CSV.")
-        is_sparse = given.separator is None and not given.header and _looks_sparse(head)
+                raise ValueError(f"{name} is {kind}. Save the table as CSV or Parquet.")
+        if given.sheet is not None and not head.startswith(_WORKBOOK):
+            raise ValueError(f"{name} is not a workbook, so it has no --sheet.")
+        is_table = given.separator or given.header or head.startswith((_PARQUET, *_WORKBOOK))
+        is_sparse = not is_table and _looks_sparse(head)
         yield Source(name, is_sparse, given, options.first_index, _Replay(head, stream))
 
 

@@ -4,11 +4,13 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from fastklr._arrays import Floats
+from fastklr._files.sparse_text import parse_rows
 
 NO_VALUE = frozenset(
     ("", "?", "na", "n/a", "n.a.", "nan", "<na>", "null", "\\n", "#n/a", "#div/0!", "#value!",
@@ -42,6 +44,11 @@ _ODD_NUMBER = re.compile(
 )
 _SIGNS = {ord("−"): "-"} | {ord(sign): f"^{n}" for n, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}  # 10² ≠ 102
 _DECORATION = " ()<>=≤≥~≈*+-'\"!?"
+_OPEN_END = re.compile(r"^(?:[<>]=?|[≤≥]) ?|(?<=[^-+]) ?\+$")
+_MULTIPLIERS = frozenset(
+    ("k", "K", "M", "MM", "B", "G", "T", "mn", "bn", "Mn", "Bn", "mil", "mln", "Mio", "Mrd", "Tsd",
+     "thousand", "million", "billion", "lakh", "crore", "万", "億", "亿", "%")
+)  # fmt: skip
 
 
 class Quantity(NamedTuple):
@@ -106,7 +113,18 @@ def simple_numbers(cells: Sequence[str], mark: str) -> Floats | None:
     if "_" in text or (mark == "," and "." in text):  # float() would take 1_0 and 1.234
         return None
     if mark == ",":
-        cells = [cell.replace(",", ".") for cell in cells]
+        text, cells = text.replace(",", "."), [cell.replace(",", ".") for cell in cells]
+    # The core's reader of labels is several times faster than float(), and skips empty lines.
+    if text.isascii() and not any(sign in text for sign in "#:\r"):
+        with suppress(ValueError):
+            _, labels, breaks = parse_rows(text.encode())
+            filled = (
+                slice(None) if len(labels) == len(cells) else np.fromiter(map(bool, cells), bool)
+            )
+            values = np.full(len(cells), np.nan)
+            if breaks == len(cells) - 1 and len(labels) == len(values[filled]):
+                values[filled] = labels[:, 0]
+                return values
     if not all(cells):
         cells = [cell or "nan" for cell in cells]
     try:
@@ -116,18 +134,28 @@ def simple_numbers(cells: Sequence[str], mark: str) -> Floats | None:
     return None if np.isinf(values).any() else values
 
 
+def is_multiplier(unit: str) -> bool:
+    """Whether a bare number is ambiguous in this unit: beside 1.2K, 500 may mean 0.5K or 500K."""
+    return unit in _MULTIPLIERS or bool(re.fullmatch(rf"{_CURRENCY}[^\W\d]+", unit))
+
+
 def number(cell: str, mark: str, unit: str) -> float:
-    """NaN if the cell is empty, and infinity if it is anything but a number in this unit."""
+    """NaN if the cell is empty, and infinity if it is anything but a number in this unit.
+
+    An open-ended value, such as >20 or 20+, counts as its bound.
+    """
     try:
-        if "_" not in cell and (mark == "." or "." not in cell):
-            value = float(cell.replace(mark, "."))
-            return math.inf if unit == "%" and not math.isnan(value) else value  # 0.5% or 50%?
+        if not unit and "_" not in cell and (mark == "." or "." not in cell):
+            return float(cell.replace(mark, "."))
     except ValueError:
         pass
     if is_missing(cell):
         return math.nan
-    found = quantity(cell, mark)
-    return found.value if found and found.unit in (unit, "") else math.inf
+    found = quantity(cell, mark) or quantity(_OPEN_END.sub("", _plain(cell)), mark)
+    if found is None or found.unit not in (unit, ""):
+        return math.inf
+    is_ambiguous = found.unit != unit and found.value != 0 and is_multiplier(unit)
+    return math.inf if is_ambiguous else found.value
 
 
 def exact_key(cell: str) -> str:

@@ -1,15 +1,16 @@
 """Where the table is in a file: its separator and its header, judged from the first lines."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fastklr._tables.cells import clean, is_missing, is_number, name_key, quoted
+from fastklr._tables.cells import clean, is_missing, is_number, name_key, quoted, whole_number
+from fastklr._tables.splitting import cell_reader
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier, as 1,5;2,5 splits evenly at commas too
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(\.\d{3})*,\d+")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Format:
     header: int | None = None
     """The line that names the columns, or 0 if none does."""
     encoding: str = "utf-8"
+    sheet: str | None = None
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,15 @@ class Layout:
     has_header: bool
     skipped_lines: int
     """Those above the first row of data."""
+    is_aligned: bool = False
+    """Whether a run of separators counts as one, so that no cell can be empty."""
 
 
 class _Row(NamedTuple):
     first_line: int
     last_line: int
     cells: list[str]
+    is_quoted: bool
 
     @property
     def filled(self) -> int:
@@ -57,19 +62,55 @@ def find_layout(head: list[str], source: str, given: Format, expected: Sequence[
         raise ValueError(f"{source}{where} is empty.")
     if not given.header:
         rows = rows[_first_row(rows, keys) :]
+    aligned = separator == "\t" and _tabs_align(rows)
+    if aligned:
+        rows = [row._replace(cells=list(filter(None, row.cells))) for row in rows]
     top = rows[0]
     if given.header or (given.header is None and _is_header(rows, keys, source)):
-        return Layout(separator, top.cells, True, top.last_line)
-    width = max(_used_width(row) for row in rows if len(row.cells) == len(top.cells))
-    width = max(width, len(top.cells) - 1)  # one empty last column is a trailing separator
-    return Layout(separator, [str(n + 1) for n in range(width)], False, top.first_line - 1)
+        names = [""] * _has_row_names(top, rows, separator) + top.cells
+        return Layout(separator, names, True, top.last_line, aligned)
+    length = max(len(top.cells), Counter(len(row.cells) for row in rows).most_common(1)[0][0])
+    width = max(_used_width(row) for row in rows if len(row.cells) == length)
+    width = max(width, length - 1)  # one empty last column is a trailing separator
+    return Layout(separator, [str(n + 1) for n in range(width)], False, top.first_line - 1, aligned)
+
+
+def is_remark(cells: list[str]) -> bool:
+    return cells[0].startswith(("# ", "```"))
+
+
+def _tabs_align(rows: list[_Row]) -> bool:
+    """Whether most rows fill equally many cells, and runs of tabs put those in other places."""
+    full = [row for row in rows if row.filled == rows[0].filled]
+    return (
+        4 * len(full) > 3 * len(rows)
+        and len({_used_width(row) for row in full}) > 1
+        and len({len(row.cells) for row in full}) > 1
+        and any("" in row.cells[1 : _used_width(row)] for row in full)
+    )
+
+
+def _has_row_names(header: _Row, rows: list[_Row], separator: str) -> bool:
+    """R's write.table starts each row with a distinct name, for which the header has no cell."""
+    rows = [row for row in rows if row.cells != header.cells and not is_remark(row.cells)]
+    width, labels = len(header.cells) + 1, {row.cells[0] for row in rows}
+    if {len(row.cells) for row in rows} != {width} or max(map(_used_width, rows)) < width:
+        return False
+    if len(labels) < len(rows) or any(is_number(it) and whole_number(it) is None for it in labels):
+        return False
+    if rows[0].is_quoted or separator != ",":
+        return True
+    # Unquoted decimal commas add a cell to each row too.
+    pairs = ([",".join(row.cells[n : n + 2]) for row in rows] for n in range(width - 1))
+    return not any(all(map(_DECIMAL_COMMA.fullmatch, column)) for column in pairs)
 
 
 def _split(lines: list[str], separator: str) -> list[_Row]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = cell_reader(lines, separator)
     rows, previous = [], 0
     for cells in reader:
-        row = _Row(previous + 1, reader.line_num, [clean(cell) for cell in cells])
+        is_quoted = lines[previous].startswith('"')
+        row = _Row(previous + 1, reader.line_num, [clean(cell) for cell in cells], is_quoted)
         previous = reader.line_num
         if row.filled:
             rows.append(row)
@@ -94,7 +135,8 @@ def _find_separator(head: list[str], keys: set[str]) -> str:
     # A single column, whose decimal commas part nothing.
     if len(keys) > 1 and rows and _matches(rows[0], keys) and len(rows[0].cells) == 1:
         return ";" if best == "," and '"' not in text and names == 1 else best
-    is_uneven = not names and 2 * alike < len(_split(head, best))
+    widths = [len(row.cells) for row in _split(head, best)]
+    is_uneven = not names and 2 * alike < len(widths) and not 1 < widths[0] == max(widths)
     return " " if is_uneven and merit(" ")[1] > alike else best
 
 

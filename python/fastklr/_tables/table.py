@@ -8,7 +8,9 @@ import numpy as np
 
 from fastklr._arrays import Floats
 from fastklr._tables.cells import (
+    NO_NUMBER,
     clean,
+    is_multiplier,
     name_key,
     number,
     proven_marks,
@@ -88,14 +90,18 @@ class Table:
         cells = self.columns[column]
         own = next(iter(proven)) if len(proven) == 1 else None
         mark = self.notation.chosen or own or self._unproven_mark(column, cells, unit, proven)
-        values = None if unit == "%" else simple_numbers(cells, mark)
+        values = None if is_multiplier(unit) else simple_numbers(cells, mark)
+        if values is None and not unit:
+            values = simple_numbers(["" if it.lower() in NO_NUMBER else it for it in cells], mark)
         if values is None:
             known = {cell: number(cell, mark, unit) for cell in set(cells)}
             values = np.fromiter(map(known.__getitem__, cells), np.float64, len(cells))
         for row in np.flatnonzero(np.isinf(values))[:1]:
             kind = f"a number in {unit}" if unit else "a plain, finite number"
             if np.isfinite(number(cells[row], "," if mark == "." else ".", unit)):
-                kind = f"a number with the decimal mark {mark!r}"
+                kind = f"a number with the decimal mark {mark!r} (see --decimal)"
+            elif is_multiplier(unit):
+                kind += f", which must be written, as {unit} may be a unit or a multiplier"
             raise ValueError(
                 f"{self.place(row, column)}: {quoted([cells[row]])} is not {kind}. "
                 f"Correct or empty the cell{advice}."
