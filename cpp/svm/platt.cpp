@@ -3,47 +3,16 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/folds.hpp"
 #include "svm/warm_start.hpp"
 
 namespace fastklr {
 namespace {
 
 constexpr size_t kFolds = 5;
-constexpr Index kEveryFold = kFolds;
 
 /// Estimating two parameters adds about 1 to the total loss, so this leaves about 0.3%.
 constexpr double kSufficientLoss = 300;
-
-/// Deals each class's rows to the folds in turn. Rows with the same features stay together, or
-/// they would vouch for each other.
-///
-/// Data with few distinct values is another matter: nearly every row is a repeat, and new rows
-/// will be too. One that is a large part of its class then gives a fifth of itself to each fold.
-std::vector<Index> assign_folds(const PlattRows& rows) {
-  const Values counts = rows.repeats;
-  const double totals[] = {sum(counts.subspan(rows.positives)), sum(counts.first(rows.positives))};
-  const double unrepeated = sum_terms(counts.size(), [&](size_t v) {
-    return counts[v] >= 2 && counts[v] == std::floor(counts[v]) ? 0 : counts[v];
-  });
-  const bool few_values = unrepeated < 0.1 * (totals[0] + totals[1]);
-  std::vector<Index> order = index_range(rows.keys.size());
-  std::ranges::stable_sort(order, {}, [&](Index v) { return rows.keys[v]; });
-  std::vector<Index> folds(order.size());
-  size_t dealt[2] = {};
-  const auto side = [&](Index v) { return v < rows.positives ? 1 : 0; };
-  const auto is_heavy = [&](Index v) {
-    return few_values && counts[v] >= std::max(real(kFolds), totals[side(v)] / 20);
-  };
-  for (auto first = order.begin(); first != order.end();) {
-    const auto end = std::find_if(first, order.end(),
-                                  [&](Index v) { return rows.keys[v] != rows.keys[*first]; });
-    const Index fold = std::any_of(first, end, is_heavy)
-                           ? kEveryFold
-                           : static_cast<Index>(dealt[side(*first)]++ % kFolds);
-    for (; first != end; ++first) folds[*first] = fold;
-  }
-  return folds;
-}
 
 /// f(x) = Kβ + b, from the gradient.
 double score(const DualProblem& problem, const DualSolution& solution, size_t v) {
@@ -94,7 +63,9 @@ DualSolution solve_fold(RowCache& cache, const DualProblem& problem, const DualS
 
 Sigmoid calibrate(RowCache& cache, const DualProblem& problem, const DualSolution& full,
                   const PlattRows& rows, const SmoOptions& options, ThreadPool& pool) {
-  const std::vector<Index> folds = assign_folds(rows);
+  std::vector<Index> labels(problem.size(), 1);
+  std::fill_n(labels.begin(), rows.positives, 0);
+  const std::vector<Index> folds = assign_folds({rows.keys, labels, rows.repeats}, kFolds, true);
   SmoOptions fold_options = options;
   fold_options.tolerance = fold_tolerance(problem, full, options.tolerance);
   fold_options.certify = false;
