@@ -108,6 +108,17 @@ def test_probabilities(family, flags, labels):
         assert np.mean(mine[:, 0] == peer[:, 0]) > 0.97
 
 
+@pytest.mark.parametrize("labels", [[7, 2], [7, 2, 9]], ids=len)
+@pytest.mark.parametrize("weight", [0.1, 20])
+def test_class_weights_stay_out_of_the_sigmoid(labels, weight):
+    write_data("data", *labelled(labels, 400))
+    chances = []
+    for run in (ours, theirs):
+        run("svm-train", "-b", 1, "-w7", weight, "data", "model")
+        chances.append(predicted(run, "svm", "data", "model", probability=True)[:, 1:])
+    assert np.abs(chances[0] - chances[1]).mean() < 0.02
+
+
 def test_noise_of_a_regressor():
     write_split(*valued(200))
     ours("svm-train", "-s", 3, "-b", 1, "data", "model")

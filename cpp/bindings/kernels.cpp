@@ -16,10 +16,16 @@ using KernelPointer = std::unique_ptr<KernelOperator>;
 constexpr double kPrecomputedCost = 3;
 constexpr double kCallableCost = 20;
 
+void require_gamma_per_feature(const KernelFunction& function, const Matrix& matrix) {
+  const size_t count = function.feature_gammas.size();
+  require(count == 0 || count == matrix.columns(), "a gamma per feature");
+}
+
 KernelPointer feature_kernel(const OwnedMatrix& x, const Array<Index>& rows,
                              const KernelFunction& function, bool resident, const Run& run) {
   const Matrix& matrix = x.canonical();
   require(rows.size() > 0, "no rows");
+  require_gamma_per_feature(function, matrix);
   require_below(view(rows), matrix.rows(), "rows");
   return run_released(run, [&](ThreadPool& pool) {
     return std::make_unique<FeatureKernel>(matrix, view(rows), function, resident, pool);
@@ -106,6 +112,7 @@ std::unique_ptr<Predictor> make_predictor(const OwnedMatrix& vectors,
                                           const Array<double>& intercepts, double allowed_error,
                                           const Run& run) {
   const Matrix& matrix = vectors.canonical();
+  require_gamma_per_feature(function, matrix);
   require(targets.ndim() == 2 && targets.size() > 0, "targets");
   const Expansion expansion{static_cast<size_t>(targets.shape(0)), copy(group_of), copy(targets),
                             copy(coefficients), copy(intercepts)};
@@ -143,7 +150,7 @@ void bind_kernels(py::module_& module) {
       .finalize();
 
   py::class_<KernelFunction>(module, "KernelFunction")
-      .def(py::init<KernelType, double, unsigned, double, bool>());
+      .def(py::init<KernelType, double, unsigned, double, bool, Vector>());
 
   py::class_<KernelOperator>(module, "Kernel")
       .def_static("of_features", &feature_kernel, py::keep_alive<0, 1>())

@@ -6,6 +6,8 @@
 
 #include "bindings/cluster.hpp"
 #include "newton/curvature.hpp"
+#include "newton/logistic_loss.hpp"
+#include "newton/squared_loss.hpp"
 
 namespace fastklr::bindings {
 namespace {
@@ -18,7 +20,12 @@ LogisticLoss make_loss(const Array<Index>& labels, const Array<double>& costs, s
   return {copy(labels), copy(costs), classes};
 }
 
-KlrModel fit_klr(const KernelOperator& kernel, const LogisticLoss& loss, bool intercept,
+SquaredLoss make_squared_loss(const Array<double>& values, const Array<double>& costs) {
+  require(values.size() == costs.size(), "a cost per value");
+  return {copy(values), copy(costs)};
+}
+
+KlrModel fit_klr(const KernelOperator& kernel, const KernelLoss& loss, bool intercept,
                  std::optional<size_t> components, const std::optional<StartArrays>& start_arrays,
                  double tolerance, size_t max_steps, size_t cache_bytes, std::uint64_t seed,
                  const Run& run, const py::object& source) {
@@ -46,7 +53,7 @@ KlrModel fit_klr(const KernelOperator& kernel, const LogisticLoss& loss, bool in
 
 /// For tests: the value, gradient and Hessian product at `scores`, and the slope and curvature
 /// along `direction`.
-py::tuple loss_derivatives(const LogisticLoss& loss, const Array<double>& scores,
+py::tuple loss_derivatives(const KernelLoss& loss, const Array<double>& scores,
                            const Array<double>& direction) {
   require(view(scores).size() == loss.outputs() * loss.rows() && direction.size() == scores.size(),
           "scores");
@@ -64,9 +71,9 @@ py::tuple loss_derivatives(const LogisticLoss& loss, const Array<double>& scores
 }  // namespace
 
 void bind_klr(py::module_& module) {
-  py::class_<LogisticLoss>(module, "LogisticLoss")
-      .def(py::init(&make_loss))
-      .def("derivatives", &loss_derivatives);
+  py::class_<KernelLoss>(module, "KernelLoss").def("derivatives", &loss_derivatives);
+  py::class_<LogisticLoss, KernelLoss>(module, "LogisticLoss").def(py::init(&make_loss));
+  py::class_<SquaredLoss, KernelLoss>(module, "SquaredLoss").def(py::init(&make_squared_loss));
 
   py::class_<KlrModel>(module, "KlrModel")
       .def_property_readonly("support",

@@ -17,14 +17,15 @@ SvcModel fit_svc(const KernelOperator& kernel, const Array<Index>& class_sizes,
                  const Array<double>& class_weights, const Array<double>& weights, double penalty,
                  const Array<std::uint64_t>& fold_keys, const Array<double>& start,
                  double tolerance, size_t max_steps, size_t cache_bytes, const Run& run, double nu,
-                 const Design* design, const Array<Index>& positions) {
+                 bool platt_weighs_classes, const Design* design, const Array<Index>& positions) {
   SvcProblem problem{copy(class_sizes),
                      copy(class_weights),
                      copy(weights),
                      penalty,
                      copy(fold_keys),
                      copy(start),
-                     nu};
+                     nu,
+                     platt_weighs_classes};
   const size_t rows = kernel.size();
   const std::vector<Index>& sizes = problem.class_sizes;
   require(sizes.size() >= 2 && std::ranges::min(sizes) > 0 &&
@@ -161,7 +162,8 @@ void bind_svm(py::module_& module) {
   module.def("fit_svc", &fit_svc, py::arg("kernel"), py::arg("class_sizes"),
              py::arg("class_weights"), py::arg("weights"), py::arg("penalty"), py::arg("fold_keys"),
              py::arg("start"), py::arg("tolerance"), py::arg("max_steps"), py::arg("cache_bytes"),
-             py::arg("run"), py::arg("nu"), py::arg("design"), py::arg("positions"));
+             py::arg("run"), py::arg("nu"), py::arg("platt_weighs_classes"), py::arg("design"),
+             py::arg("positions"));
   module.def("fit_svr", &fit_regression, py::arg("kernel"), py::arg("values"), py::arg("weights"),
              py::arg("penalty"), py::arg("epsilon"), py::arg("nu"), py::arg("estimate_noise"),
              py::arg("start"), py::arg("tolerance"), py::arg("loosest_tolerance"),

@@ -14,10 +14,11 @@ namespace {
 using FoldArrays = std::pair<Array<double>, Array<Index>>;
 
 PathProblem make_path_problem(const Array<Index>& labels, size_t classes,
-                              const std::vector<FoldArrays>& folds,
-                              const Array<double>& penalties) {
-  PathProblem problem{copy(labels), classes, {}, copy(penalties)};
-  require(classes >= 2 && std::ranges::is_sorted(problem.labels), "labels");
+                              const std::vector<FoldArrays>& folds, const Array<double>& penalties,
+                              const Array<double>& values) {
+  PathProblem problem{copy(labels), classes, {}, copy(penalties), copy(values)};
+  require(classes > 1 || values.size() == labels.size(), "a value per point");
+  require(classes > 0 && std::ranges::is_sorted(problem.labels), "labels");
   require_below(problem.labels, classes, "labels");
   double previous = 0;
   for (const double penalty : problem.penalties)
@@ -38,7 +39,7 @@ PathProblem make_path_problem(const Array<Index>& labels, size_t classes,
 
 HeldOutFits svc_paths(const KernelOperator& kernel, const PathProblem& problem, bool winners_only,
                       double tolerance, size_t max_steps, size_t cache_bytes, const Run& run) {
-  require(problem.labels.size() == kernel.size(), "a label per point");
+  require(problem.labels.size() == kernel.size() && problem.classes > 1, "a label per point");
   return run_released(run, [&](ThreadPool& pool) {
     return cross_validate_svc(kernel, problem, {.tolerance = tolerance, .max_steps = max_steps},
                               winners_only, cache_bytes, pool);

@@ -22,15 +22,27 @@ void set_norms(PackedRow<T>& row, const Packing& packing) {
   };
   if (packing.absolute_norms) {
     set([](double value) { return std::abs(value); });
+    row.frequent_sum =
+        static_cast<T>(sum_terms(row.frequent, [&](size_t k) { return double{row.values[k]}; }));
   } else {
     set([](double value) { return value * value; });
   }
 }
 
-template <class T>
-void write_zero_row(const Packing& packing, T* out) {
-  for (const double centre : packing.layout.centre)
-    *out++ = static_cast<T>(-centre * packing.scale);
+/// Calls body(scale), where scale(j) is that of feature j. A common scale gets loops of its own.
+template <class Body>
+void with_scales(const Packing& packing, const Body& body) {
+  if (packing.feature_scales.empty()) {
+    body([scale = packing.scale](size_t /*feature*/) { return scale; });
+  } else {
+    body([scales = packing.feature_scales.data()](size_t feature) { return scales[feature]; });
+  }
+}
+
+template <class T, class Scale>
+void write_zero_row(const Layout& layout, Scale scale, T* out) {
+  for (size_t slot = 0; slot < layout.width(); ++slot)
+    out[slot] = static_cast<T>(-layout.centre[slot] * scale(layout.features[slot]));
 }
 
 /// A list that drops zeros without branching; it needs room for one entry more than it keeps.
@@ -48,47 +60,45 @@ struct NonZeroList {
 };
 
 /// Writes a row's frequent non-zeros. Centred columns are non-zero where the input is absent.
-template <class T>
-void split_sparse(const Matrix& matrix, size_t row, const Packing& packing,
+template <class T, class Scale>
+void split_sparse(const Matrix& matrix, size_t row, const Layout& layout, Scale scale,
                   NonZeroList<T>& frequent, NonZeroList<T>& rare) {
-  const Layout& layout = packing.layout;
-  const double scale = packing.scale;
   const double* centre = layout.centre.data();
   if (matrix.is_dense() && !layout.has_rare) {
     matrix.for_each_entry(row,
-                          [&](size_t j, double x) { frequent.add(j, (x - centre[j]) * scale); });
+                          [&](size_t j, double x) { frequent.add(j, (x - centre[j]) * scale(j)); });
     return;
   }
   auto centred = layout.centred.begin();
   const auto add_absent_before = [&](size_t slot) {
     for (; centred != layout.centred.end() && *centred <= slot; ++centred) {
-      if (*centred < slot) frequent.add(*centred, -centre[*centred] * scale);
+      if (*centred < slot)
+        frequent.add(*centred, -centre[*centred] * scale(layout.features[*centred]));
     }
   };
   matrix.for_each_entry(row, [&](size_t j, double x) {
     const Index slot = layout.slot(j);
     if (slot == Layout::kRare) {
-      rare.add(j, x * scale);
+      rare.add(j, x * scale(j));
     } else {
       add_absent_before(slot);
-      frequent.add(slot, (x - centre[slot]) * scale);
+      frequent.add(slot, (x - centre[slot]) * scale(j));
     }
   });
   add_absent_before(layout.width());
 }
 
-template <class T>
-void split_dense(const Matrix& matrix, size_t row, const Packing& packing, NonZeroList<T>& frequent,
-                 NonZeroList<T>& rare) {
-  const Layout& layout = packing.layout;
-  write_zero_row(packing, frequent.values);
+template <class T, class Scale>
+void split_dense(const Matrix& matrix, size_t row, const Layout& layout, Scale scale,
+                 NonZeroList<T>& frequent, NonZeroList<T>& rare) {
+  write_zero_row(layout, scale, frequent.values);
   frequent.size = layout.width();
   matrix.for_each_entry(row, [&](size_t j, double x) {
     const Index slot = layout.slot(j);
     if (slot == Layout::kRare) {
-      rare.add(j, x * packing.scale);
+      rare.add(j, x * scale(j));
     } else {
-      frequent.values[slot] = static_cast<T>((x - layout.centre[slot]) * packing.scale);
+      frequent.values[slot] = static_cast<T>((x - layout.centre[slot]) * scale(j));
     }
   });
 }
@@ -126,14 +136,16 @@ void PackedRows<T>::pack_plain(const Matrix& matrix, Indices rows, const Packing
                                size_t first) {
   const size_t width = packing.layout.width();
   const double* centre = packing.layout.centre.data();
-  const double scale = packing.scale;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    T* out = plain_.data() + (first + i) * width;
-    if (!matrix.is_dense()) write_zero_row(packing, out);
-    matrix.for_each_entry(
-        rows[i], [=](size_t j, double x) { out[j] = static_cast<T>((x - centre[j]) * scale); });
-    rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, 0, 0};
-  }
+  with_scales(packing, [&](auto scale) {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      T* out = plain_.data() + (first + i) * width;
+      if (!matrix.is_dense()) write_zero_row(packing.layout, scale, out);
+      matrix.for_each_entry(rows[i], [=](size_t j, double x) {
+        out[j] = static_cast<T>((x - centre[j]) * scale(j));
+      });
+      rows_[first + i] = {out, nullptr, static_cast<Index>(width), 0, 0, 0};
+    }
+  });
 }
 
 template <class T>
@@ -165,11 +177,13 @@ PackedRows<T>::Storage PackedRows<T>::pack_listed(const Matrix& matrix, Indices 
   for (size_t i = 0; i < rows.size(); ++i) {
     NonZeroList<T> frequent{values.data(), indices.data()};
     NonZeroList<T> rare{values.data() + room, indices.data() + room};
-    if (layout.sparse) {
-      split_sparse(matrix, rows[i], packing, frequent, rare);
-    } else {
-      split_dense(matrix, rows[i], packing, frequent, rare);
-    }
+    with_scales(packing, [&](auto scale) {
+      if (layout.sparse) {
+        split_sparse(matrix, rows[i], layout, scale, frequent, rare);
+      } else {
+        split_dense(matrix, rows[i], layout, scale, frequent, rare);
+      }
+    });
     storage.values.insert(storage.values.end(), frequent.values, frequent.values + frequent.size);
     storage.values.insert(storage.values.end(), rare.values, rare.values + rare.size);
     storage.indices.insert(storage.indices.end(), rare.indices, rare.indices + rare.size);

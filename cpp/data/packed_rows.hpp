@@ -19,6 +19,8 @@ struct Packing {
   /// With a grid, float32 rows are coded in bytes instead. Their norms are 0, or infinite for a row
   /// that is not on the grid.
   std::optional<simd::Grid> grid = {};
+
+  Vector feature_scales = {};  ///< one for each feature in place of `scale`; or empty
 };
 
 template <class T>
@@ -32,6 +34,7 @@ struct PackedRow {
   Index rare;
   T frequent_norm;
   T rare_norm;
+  T frequent_sum = 0;  ///< with absolute norms only
 };
 
 /// Rows, converted once to the form that tiles read.

@@ -109,7 +109,7 @@ void FeatureKernel::settle_radial_precision(double largest_norm, ThreadPool& poo
     engine_ = TileEngine(matrix_, rows_, engine_.function(), true);
   }
   const Layout& layout = engine_.packing().layout;
-  if (!layout.sparse && (absolute || largest_norm > kNormForDifferences)) {
+  if (!layout.sparse && largest_norm > kNormForDifferences) {
     engine_.use_differences();
     cancels_ = layout.has_rare;
     largest_cancelling_norm_ = 0;

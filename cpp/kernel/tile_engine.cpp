@@ -12,11 +12,16 @@ namespace {
 constexpr size_t kShortTile = 24;  // stays in L1: for cheap entries
 constexpr size_t kTallTile = 96;   // reuses each panel more often: for dear ones
 
-double packing_scale(const KernelFunction& function) {
-  const double exponent = function.gamma * std::numbers::log2e;
-  if (function.type == KernelType::rbf) return std::sqrt(2 * exponent);
-  if (function.type == KernelType::laplacian) return exponent;
-  return function.type == KernelType::linear ? 1 : std::sqrt(function.gamma);
+double packing_scale(KernelType type, double gamma) {
+  const double exponent = gamma * std::numbers::log2e;
+  if (type == KernelType::rbf) return std::sqrt(2 * exponent);
+  if (type == KernelType::laplacian) return exponent;
+  return type == KernelType::linear ? 1 : std::sqrt(gamma);
+}
+
+simd::Pairing quickest_pairing(const Packing& packing) {
+  if (!packing.absolute_norms) return simd::Pairing::product;
+  return packing.layout.sparse ? simd::Pairing::absolute_difference : simd::Pairing::minimum;
 }
 
 }  // namespace
@@ -26,10 +31,12 @@ TileEngine::TileEngine(const Matrix& matrix, Indices rows, const KernelFunction&
     : function_(function),
       packing_{.layout = choose_layout(matrix, rows, function.is_radial() || function.centre_linear,
                                        !dense),
-               .scale = packing_scale(function),
+               .scale = packing_scale(function.type, function.gamma),
                .absolute_norms = function.type == KernelType::laplacian},
-      pairing_(packing_.absolute_norms ? simd::Pairing::absolute_difference
-                                       : simd::Pairing::product) {}
+      pairing_(quickest_pairing(packing_)) {
+  for (const double gamma : function.feature_gammas)
+    packing_.feature_scales.push_back(packing_scale(function.type, gamma));
+}
 
 double TileEngine::entry_cost() const {
   const double function_cost = function_.type == KernelType::sigmoid ? 0.5 : 0.12;
@@ -37,9 +44,10 @@ double TileEngine::entry_cost() const {
 }
 
 std::optional<TileEngine> TileEngine::on_bytes(const Matrix& matrix, Indices rows) const {
-  // A linear kernel's products go through w, and bytes have no absolute differences.
+  // A linear kernel's products go through w, and bytes have no absolute differences or scales.
   if (function_.type == KernelType::linear || function_.type == KernelType::laplacian ||
-      simd::byte_routines() == nullptr || matrix.columns() > simd::kMostCodes)
+      !function_.feature_gammas.empty() || simd::byte_routines() == nullptr ||
+      matrix.columns() > simd::kMostCodes)
     return std::nullopt;
   Layout layout = byte_layout(matrix.columns());
   if (layout.entry_cost > 0.6 * packing_.layout.entry_cost) return std::nullopt;
@@ -52,9 +60,9 @@ std::optional<TileEngine> TileEngine::on_bytes(const Matrix& matrix, Indices row
 }
 
 void TileEngine::use_differences() {
-  if (function_.type == KernelType::rbf && !packing_.layout.sparse) {
-    pairing_ = simd::Pairing::squared_difference;
-  }
+  if (!function_.is_radial() || packing_.layout.sparse) return;
+  pairing_ = packing_.absolute_norms ? simd::Pairing::absolute_difference
+                                     : simd::Pairing::squared_difference;
 }
 
 double TileEngine::self_similarity(double norm) const {

@@ -27,6 +27,9 @@ struct KernelFunction {
   /// A shift of the data changes a linear kernel's model only in its intercept, provided that
   /// there is one. The caller then corrects it with `Layout::centre`.
   bool centre_linear = false;
+
+  /// For a radial kernel, one value per feature in place of `gamma`; or empty.
+  Vector feature_gammas = {};
 };
 
 template <class T>
@@ -52,14 +55,15 @@ class TileEngine {
   /// to lie on a grid.
   std::optional<TileEngine> on_bytes(const Matrix& matrix, Indices rows) const;
 
-  /// Dot products lose the distance between rows that are far from the centre. This switches a
-  /// dense layout to differences, which do not.
+  /// Products and minima lose the distance between rows that are far from the centre. This switches
+  /// a dense layout to differences, which do not.
   void use_differences();
 
   /// The part of a row's norm that has to cancel against its closeness to another row.
   template <class T>
   T cancelling_norm(const PackedRow<T>& row) const {
     const bool direct = pairing_ != simd::Pairing::product && !packing_.layout.sparse;
+    if (pairing_ == simd::Pairing::minimum) return row.frequent_sum + row.rare_norm;
     const T norm = direct ? row.rare_norm : row.frequent_norm + row.rare_norm;
     return packing_.absolute_norms ? norm : norm / 2;
   }

@@ -31,25 +31,6 @@ std::vector<Index> heaviest_outputs(Values weights, size_t outputs) {
 
 }  // namespace
 
-Vector step_weights(const LogisticLoss& loss, const LossState& state, Values residual) {
-  Vector weights = loss.hessian_weights(state);
-  const size_t rows = loss.rows();
-  for (size_t o = 0; o < loss.outputs(); ++o) {
-    for (size_t i = 0; i < rows; ++i) {
-      const double excess = residual[o * rows + i] / loss.costs()[i];
-      const size_t raised = loss.outputs() > 1 ? o : excess > 0 ? 1 : 0;
-      const double rise = std::min(loss.outputs() > 1 ? excess : std::abs(excess), 1.0);
-      const double p = state.probabilities[raised * rows + i];
-      if (rise <= p) continue;
-      const double secant = rise / std::log1p(rise / std::max(p, 1e-100));
-      const double weight =
-          loss.costs()[i] * (loss.outputs() > 1 ? secant : secant / (1 + 2 * secant));
-      weights[o * rows + i] = std::max(weights[o * rows + i], weight);
-    }
-  }
-  return weights;
-}
-
 Entries select_entries(Values weights, size_t outputs, double allowed_total,
                        double allowed_weight) {
   const size_t rows = weights.size() / outputs;

@@ -5,7 +5,6 @@
 
 #include "kernel/pivoted_cholesky.hpp"
 #include "klr/active_entries.hpp"
-#include "klr/dual_gap.hpp"
 #include "newton/conjugate_gradient.hpp"
 
 namespace fastklr {
@@ -17,6 +16,10 @@ constexpr size_t kProbeRows = 48;
 constexpr double kCheapRefresh = 2e5;  // nanoseconds
 constexpr double kLargestFloat32Noise = 0.1;
 constexpr double kPoorStep = 0.3;
+
+/// With a quadratic loss, restarting CG for another Newton step only loses its progress. So a step
+/// closes the gap by about 1e-8, which float32 products still resolve.
+constexpr double kQuadraticForcing = 1e-6;
 
 // For resumed fits, which start near their solution.
 constexpr double kSmallChange = 0.04;  // of the Hessian weights, up to which the last ones serve
@@ -45,9 +48,10 @@ Vector divided(Vector values, Values divisors) {
 
 }  // namespace
 
-ExactProblem::ExactProblem(const KlrContext& context, Indices points, const LogisticLoss& loss)
+ExactProblem::ExactProblem(const KlrContext& context, Indices points, const KernelLoss& loss)
     : NewtonProblem(loss.outputs() * loss.rows(),
-                    context.intercept ? loss.base_rates() : Vector(loss.outputs()), loss.rows()),
+                    context.intercept ? loss.best_intercepts() : Vector(loss.outputs()),
+                    loss.rows()),
       context_(context),
       points_(points.begin(), points.end()),
       loss_(loss),
@@ -142,8 +146,8 @@ double ExactProblem::penalty() const {
 double ExactProblem::duality_gap(const LossState& state) {
   if (!context_.kernel.is_surely_definite() && penalty() < -1e-3 * state.value)
     throw IndefiniteKernel();
-  return coefficient_gap(loss_, state, coefficients_, feature_norms_, context_.intercept,
-                         context_.pool);
+  return loss_.coefficient_gap(state, coefficients_, feature_norms_, context_.intercept,
+                               context_.pool);
 }
 
 /// As a share of the total curvature.
@@ -153,7 +157,7 @@ double ExactProblem::change_between(Values weights, Values earlier) const {
   for (size_t e = 0; e < weights.size(); ++e) {
     // A softmax weight near the row's cost is that of a sure class, which has no curvature.
     const double cost = loss_.costs()[e % loss_.rows()];
-    total += std::min(weights[e], std::abs(cost - weights[e]));
+    total += loss_.outputs() == 1 ? weights[e] : std::min(weights[e], std::abs(cost - weights[e]));
     change += std::abs(weights[e] - earlier[e]);
   }
   return change / total;
@@ -237,7 +241,7 @@ std::pair<Vector, Vector> ExactProblem::linearise(const LossState& state) {
   add_scaled(-1, coefficients_, residual);
   if (hint_.empty()) {
     add_scaled(-1, state.gradient, residual);
-    Vector weights = step_weights(loss_, state, residual);
+    Vector weights = loss_.step_weights(state, residual);
     return {std::move(residual), std::move(weights)};
   }
   Vector offset = std::exchange(hint_, {});
@@ -253,11 +257,13 @@ std::pair<Vector, Vector> ExactProblem::linearise(const LossState& state) {
 NewtonDirection ExactProblem::direction(const LossState& state, double gap, double forcing,
                                         double enough) {
   if (!hint_.empty()) forcing *= kForcingAtHint;
+  if (loss_.is_quadratic()) forcing *= kQuadraticForcing;
   auto [residual, weights] = linearise(state);
   if (!plan_suits(weights)) make_plan(weights);
   // A few rows whose weights are far off hardly count as change, but they slow the descent.
   const bool is_quick = gap < std::exchange(last_gap_, gap) / 5;
-  const bool keeps_weights = is_resumed_ && is_quick && !plan_.last_weights.empty() &&
+  const bool may_keep = loss_.is_quadratic() || (is_resumed_ && is_quick);
+  const bool keeps_weights = may_keep && !plan_.last_weights.empty() &&
                              change_between(weights, plan_.last_weights) < kSmallChange;
   if (!keeps_weights) plan_.last_weights = std::move(weights);
   const Entries& entries = plan_.entries;

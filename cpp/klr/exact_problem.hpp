@@ -22,7 +22,7 @@ struct ExactIterate {
 /// others d = r. Its residual, weighted by W, is the duality gap that the step will leave.
 class ExactProblem final : public NewtonProblem {
  public:
-  ExactProblem(const KlrContext& context, Indices points, const LogisticLoss& loss);
+  ExactProblem(const KlrContext& context, Indices points, const KernelLoss& loss);
 
   /// Starts from the best multiple of `start`, which may be 0.
   void start_from(const KlrExpansion& start);
@@ -69,7 +69,7 @@ class ExactProblem final : public NewtonProblem {
 
   const KlrContext& context_;
   std::vector<Index> points_;
-  const LogisticLoss& loss_;
+  const KernelLoss& loss_;
   Vector feature_norms_;
   double typical_entry_;
   bool float64_ = false;

@@ -21,8 +21,8 @@ constexpr NewtonOptions kPilotOptions{
 
 /// If time runs out on the way from the pilot, the pilot is the result, provided it `qualifies`.
 template <class Problem>
-KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies,
-                    const LogisticLoss& loss, const NewtonOptions& options, ThreadPool& pool) {
+KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies, const KernelLoss& loss,
+                    const NewtonOptions& options, ThreadPool& pool) {
   try {
     std::optional<Monitor::TimeLimitScope> scope;
     if (qualifies) scope.emplace(pool.monitor());
@@ -36,11 +36,11 @@ KlrModel solve_from(Problem& problem, const KlrModel& pilot, bool qualifies,
 
 KlrModel fit_on_landmarks(const KlrContext& context, const LandmarkBasis& basis,
                           std::optional<LandmarkPreconditioner>& preconditioner, Indices points,
-                          const LogisticLoss& loss, KlrModel pilot, const NewtonOptions& options) {
+                          const KernelLoss& loss, KlrModel pilot, const NewtonOptions& options) {
   if (loss.rows() > 64 * basis.size() + 16 * kSmallestWithPilot) {
     const Subsample sample = thin_rows(loss, loss.rows() / 8, 1);
     pilot = fit_on_landmarks(context, basis, preconditioner, gather(points, sample.rows),
-                             sample.loss, pilot, kPilotOptions);
+                             *sample.loss, pilot, kPilotOptions);
   }
   NystromProblem problem(context, basis, preconditioner, points, loss, options.certify);
   const bool small_enough = pilot.expansion.support.size() <= basis.size();
@@ -49,8 +49,7 @@ KlrModel fit_on_landmarks(const KlrContext& context, const LandmarkBasis& basis,
 
 /// Other landmarks would be another model. So the pilot is reproducible and sees its own rows
 /// only, which makes it the same wherever the other rows are kept.
-KlrExpansion landmark_pilot(const KlrContext& context, const LogisticLoss& loss,
-                            size_t components) {
+KlrExpansion landmark_pilot(const KlrContext& context, const KernelLoss& loss, size_t components) {
   // Many classes make the pilot dearer, and leave fewer rows that are far from every boundary.
   const size_t rows = loss.outputs() > 1 ? 3 * components / 2 : 4 * components;
   const size_t wanted =
@@ -65,23 +64,25 @@ KlrExpansion landmark_pilot(const KlrContext& context, const LogisticLoss& loss,
     NewtonOptions options = kPilotOptions;
     options.max_steps = 3;
     KlrExpansion pilot =
-        fit_exact_klr(local, index_range(kernel->size()), sample.loss, {}, options).expansion;
+        fit_exact_klr(local, index_range(kernel->size()), *sample.loss, {}, options).expansion;
     pilot.support = gather(sample.rows, pilot.support);
     return pilot;
   } catch (const IndefiniteKernel&) {  // the landmarks will be rows on which it is definite
-    return {sample.rows, Vector(loss.outputs() * sample.rows.size()), sample.loss.base_rates()};
+    return {sample.rows, Vector(loss.outputs() * sample.rows.size()),
+            sample.loss->best_intercepts()};
   }
 }
 
 }  // namespace
 
-KlrModel fit_pilot(const KlrContext& context, Indices points, const LogisticLoss& loss) {
+KlrModel fit_pilot(const KlrContext& context, Indices points, const KernelLoss& loss) {
+  if (loss.is_quadratic()) return {};  // it has no early steps to save
   if (loss.rows() < std::max<size_t>(kSmallestWithPilot, 40 * loss.classes())) return {};
   const Subsample sample = thin_rows(loss, loss.rows() / 4, 0.5);
-  return fit_exact_klr(context, gather(points, sample.rows), sample.loss, {}, kPilotOptions);
+  return fit_exact_klr(context, gather(points, sample.rows), *sample.loss, {}, kPilotOptions);
 }
 
-KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,
+KlrModel fit_exact_klr(const KlrContext& context, Indices points, const KernelLoss& loss,
                        const KlrExpansion& start, const NewtonOptions& options) {
   const KlrModel pilot =
       start.support.empty() ? fit_pilot(context, points, loss) : KlrModel{start, {}};
@@ -89,7 +90,7 @@ KlrModel fit_exact_klr(const KlrContext& context, Indices points, const Logistic
   return solve_from(problem, pilot, true, loss, options, context.pool);
 }
 
-KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, size_t components,
+KlrModel fit_nystrom_klr(const KlrContext& context, const KernelLoss& loss, size_t components,
                          const KlrExpansion& start, const NewtonOptions& options) {
   const std::vector<Index> points = index_range(loss.rows());
   const bool cold = start.support.empty();

@@ -1,4 +1,5 @@
-// Kernel logistic regression: min ½‖w‖² + loss(f), with f = Σ βⱼK(xⱼ, ·) + b.
+// Kernel logistic regression and kernel ridge regression: min ½‖w‖² + loss(f), with f = Σ βⱼK(xⱼ,
+// ·) + b.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,7 @@
 
 #include "klr/kernel_products.hpp"
 #include "linalg/lapack.hpp"
-#include "newton/logistic_loss.hpp"
+#include "newton/kernel_loss.hpp"
 #include "newton/newton.hpp"
 
 namespace fastklr {
@@ -16,9 +17,9 @@ class IndefiniteKernel : public std::invalid_argument {
  public:
   IndefiniteKernel()
       : std::invalid_argument(
-            "The kernel is not positive semi-definite on this data, so kernel logistic regression "
-            "has no optimum. Choose another kernel, set n_components to fit on rows where it is, "
-            "or use SVC. A kernel computed in float32 may only need float64.") {}
+            "The kernel is not positive semi-definite on this data, so the objective has no "
+            "minimum. Choose another kernel, set n_components to fit on rows where it is, or use "
+            "SVC or SVR. A kernel computed in float32 may only need float64.") {}
 };
 
 /// f as an expansion over some of the kernel's rows.
@@ -49,16 +50,16 @@ struct KlrContext {
 };
 
 /// A rough fit on a subsample, to start the exact model from; empty if the problem is small.
-KlrModel fit_pilot(const KlrContext& context, Indices points, const LogisticLoss& loss);
+KlrModel fit_pilot(const KlrContext& context, Indices points, const KernelLoss& loss);
 
 /// The exact model on the kernel's rows `points`, in increasing order and with a row of `loss`
 /// each. `start` may be empty, and its support must be among the points.
-KlrModel fit_exact_klr(const KlrContext& context, Indices points, const LogisticLoss& loss,
+KlrModel fit_exact_klr(const KlrContext& context, Indices points, const KernelLoss& loss,
                        const KlrExpansion& start, const NewtonOptions& options);
 
 /// The model restricted to at most `components` rows. They are chosen from the support of
 /// `start`, unless that is empty.
-KlrModel fit_nystrom_klr(const KlrContext& context, const LogisticLoss& loss, size_t components,
+KlrModel fit_nystrom_klr(const KlrContext& context, const KernelLoss& loss, size_t components,
                          const KlrExpansion& start, const NewtonOptions& options);
 
 }  // namespace fastklr

@@ -19,9 +19,10 @@ constexpr double kFinestForcing = 1e-3;  // a sampled Hessian is no more accurat
 
 NystromProblem::NystromProblem(const KlrContext& context, const LandmarkBasis& basis,
                                std::optional<LandmarkPreconditioner>& preconditioner,
-                               Indices points, const LogisticLoss& loss, bool certify)
+                               Indices points, const KernelLoss& loss, bool certify)
     : NewtonProblem(loss.outputs() * basis.size(),
-                    context.intercept ? loss.base_rates() : Vector(loss.outputs()), loss.rows()),
+                    context.intercept ? loss.best_intercepts() : Vector(loss.outputs()),
+                    loss.rows()),
       context_(context),
       basis_(basis),
       preconditioner_(preconditioner),

@@ -20,7 +20,7 @@ class NystromProblem final : public NewtonProblem {
   /// preconditioner, which may be empty or come from a pilot, and is renewed in place.
   NystromProblem(const KlrContext& context, const LandmarkBasis& basis,
                  std::optional<LandmarkPreconditioner>& preconditioner, Indices points,
-                 const LogisticLoss& loss, bool certify);
+                 const KernelLoss& loss, bool certify);
 
   /// Starts from the best multiple of the projection of `start` on the landmarks.
   void start_from(const KlrExpansion& start);
@@ -55,7 +55,7 @@ class NystromProblem final : public NewtonProblem {
   const LandmarkBasis& basis_;
   std::optional<LandmarkPreconditioner>& preconditioner_;
   Indices points_;
-  const LogisticLoss& loss_;
+  const KernelLoss& loss_;
   bool certify_;
   std::unique_ptr<RectangleCache> rough_;  // float32; absent if that will not do
   std::unique_ptr<RectangleCache> exact_;  // float64; absent until it is needed

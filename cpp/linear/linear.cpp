@@ -195,18 +195,18 @@ class Subproblem {
   }
 
   /// Where rows far outnumber the weights, a sample of them gets most of the way.
-  LinearModel solve_logistic(const Design& design, const LogisticLoss& loss,
+  LinearModel solve_logistic(const Design& design, const KernelLoss& loss,
                              const NewtonOptions& options) {
     Vector start = start_;
     if (start.empty() && design.rows() > 4000 + 20 * (design.features() + 10) * loss.outputs()) {
       const Subsample sample = thin_rows(loss, design.rows() / 6, 0.7);
       const NewtonOptions rough{
           .tolerance = 0.01, .max_steps = 20, .certify = false, .progress_share = 0};
-      start = solve_logistic(design.select(sample.rows), sample.loss, rough).weights;
+      start = solve_logistic(design.select(sample.rows), *sample.loss, rough).weights;
     }
     return solve_smooth(design, loss,
-                        design.has_intercept() ? loss.base_rates() : Vector(loss.outputs()), start,
-                        options);
+                        design.has_intercept() ? loss.best_intercepts() : Vector(loss.outputs()),
+                        start, options);
   }
 
   LinearModel solve_smooth(const Design& design, const Loss& loss, Values intercepts, Values start,

@@ -64,8 +64,9 @@ double apply_softmax(Chunk& chunk, size_t classes, Indices labels, Values costs)
 
 }  // namespace
 
-LogisticLoss::LogisticLoss(std::vector<Index> labels, Vector costs, size_t classes)
-    : labels_(std::move(labels)), costs_(std::move(costs)), classes_(classes) {}
+std::unique_ptr<KernelLoss> LogisticLoss::subset(Indices rows, Vector costs) const {
+  return std::make_unique<LogisticLoss>(gather(labels_, rows), std::move(costs), classes_);
+}
 
 template <class Visit>
 LinePoint LogisticLoss::sum_over_chunks(Values scores, Values direction, double step,
@@ -153,6 +154,23 @@ Vector LogisticLoss::hessian_weights(const LossState& state) const {
   return weights;
 }
 
+Vector LogisticLoss::step_weights(const LossState& state, Values residual) const {
+  Vector weights = hessian_weights(state);
+  for (size_t o = 0; o < outputs(); ++o) {
+    for (size_t i = 0; i < rows(); ++i) {
+      const double excess = residual[o * rows() + i] / costs_[i];
+      const size_t raised = outputs() > 1 ? o : excess > 0 ? 1 : 0;
+      const double rise = std::min(outputs() > 1 ? excess : std::abs(excess), 1.0);
+      const double p = state.probabilities[raised * rows() + i];
+      if (rise <= p) continue;
+      const double secant = rise / std::log1p(rise / std::max(p, 1e-100));
+      const double weight = costs_[i] * (outputs() > 1 ? secant : secant / (1 + 2 * secant));
+      weights[o * rows() + i] = std::max(weights[o * rows() + i], weight);
+    }
+  }
+  return weights;
+}
+
 Vector LogisticLoss::hessian_traces(const LossState& state) const {
   Vector traces(rows());
   for (size_t o = 0; o < outputs(); ++o) {
@@ -164,7 +182,7 @@ Vector LogisticLoss::hessian_traces(const LossState& state) const {
   return traces;
 }
 
-Vector LogisticLoss::base_rates() const {
+Vector LogisticLoss::best_intercepts() const {
   Vector logs(classes_);
   for (size_t i = 0; i < rows(); ++i) logs[labels_[i]] += costs_[i];
   for (double& total : logs) total = std::log(total);

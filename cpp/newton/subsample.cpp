@@ -5,7 +5,7 @@
 
 namespace fastklr {
 
-Subsample thin_rows(const LogisticLoss& loss, size_t count, double compensation) {
+Subsample thin_rows(const KernelLoss& loss, size_t count, double compensation) {
   constexpr size_t kFewestPerClass = 8;
   std::vector<std::vector<Index>> members(loss.classes());
   for (Index i = 0; i < loss.rows(); ++i) members[loss.labels()[i]].push_back(i);
@@ -22,7 +22,7 @@ Subsample thin_rows(const LogisticLoss& loss, size_t count, double compensation)
   std::ranges::sort(rows);
   Vector costs;
   for (const Index row : rows) costs.push_back(loss.costs()[row] * factors[loss.labels()[row]]);
-  return {rows, LogisticLoss(gather(loss.labels(), rows), std::move(costs), loss.classes())};
+  return {rows, loss.subset(rows, std::move(costs))};
 }
 
 }  // namespace fastklr

@@ -15,6 +15,8 @@ XSIMD_INLINE V add_pair(const V& a, const V& b, const V& total) {
   } else if constexpr (kPairing == Pairing::squared_difference) {
     const V difference = a - b;
     return xsimd::fma(difference, difference, total);
+  } else if constexpr (kPairing == Pairing::minimum) {
+    return xsimd::fma(xsimd::min(a, b), V(2), total);
   } else {
     return total - xsimd::abs(a - b);
   }
@@ -93,6 +95,8 @@ void pair_dense(Pairing pairing, const DenseRows<T>& rows, const Panels<T>& pane
     pair_dense_as<Pairing::product>(rows, panels, out, out_stride, false, norms);
   } else if (pairing == Pairing::squared_difference) {
     pair_dense_as<Pairing::squared_difference>(rows, panels, out, out_stride, false, norms);
+  } else if (pairing == Pairing::minimum) {
+    pair_dense_as<Pairing::minimum>(rows, panels, out, out_stride, false, norms);
   } else {
     pair_dense_as<Pairing::absolute_difference>(rows, panels, out, out_stride, false, norms);
   }
@@ -114,14 +118,18 @@ XSIMD_INLINE void sparse_strip(const SparseRow<T>& row, const T* strip, const Pa
   const size_t depth_stride = panels.depth_stride;
   for (size_t k = 0; k < row.size; ++k) {
     const T* line = strip + row.indices[k] * depth_stride;
+    // |a| + |b| - |a - b| is twice the size of b, once that is clamped to between 0 and a.
     const Vec<T> a(row.values[k]);
+    const Vec<T> low = xsimd::min(a, Vec<T>(T(0)));
+    const Vec<T> high = xsimd::max(a, Vec<T>(T(0)));
+    const Vec<T> twice = xsimd::copysign(Vec<T>(T(2)), a);
     FASTKLR_UNROLL for (size_t v = 0; v < kVectors; ++v) {
       const size_t column = v * kLanes<T>;
       const Vec<T> b = load(line + column / kPanel * panel_stride + column % kPanel);
       if constexpr (kProduct) {
         totals[v] = xsimd::fma(a, b, totals[v]);
       } else {
-        totals[v] += (xsimd::abs(a) + xsimd::abs(b)) - xsimd::abs(a - b);
+        totals[v] = xsimd::fma(xsimd::min(xsimd::max(b, low), high), twice, totals[v]);
       }
     }
   }

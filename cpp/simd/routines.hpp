@@ -25,6 +25,7 @@ enum class Pairing : std::uint8_t {
   product,              ///< a·b
   squared_difference,   ///< -½(a - b)²; dense rows only
   absolute_difference,  ///< -|a - b|; for sparse rows |a| + |b| - |a - b|, which is 0 at a = 0
+  minimum,              ///< 2·min(a, b) = a + b - |a - b|, in two operations; dense rows only
 };
 
 /// A matrix whose entry (k, j) is values[j / kPanel · panel_stride + k · depth_stride + j %

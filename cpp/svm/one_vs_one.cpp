@@ -194,6 +194,7 @@ class OneVsOne {
 
     options.progress_start += options.progress_share;
     const std::vector<std::uint64_t> keys = gather(problem_.fold_keys, points);
+    if (!problem_.platt_weighs_classes) weights = repeats;
     model_.sigmoids[pair.number] =
         calibrate(cache, dual, solution, {positives, weights, repeats, keys}, options, pool_);
     if (pool_.monitor().out_of_time()) model_.stops[pair.number] = Stop::time_limit;

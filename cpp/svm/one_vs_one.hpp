@@ -25,7 +25,8 @@ struct SvcProblem {
   /// If positive, C must be 1 and each class of a pair gets Σα = ν/2 · the pair's weight, or the
   /// lighter class's if that is less. The solution is that of the C at which the margin is 1.
   double nu = 0;
-  PairGuess guess = {};  ///< asked if there is no `start`
+  bool platt_weighs_classes = true;  ///< LIBSVM's sigmoid ignores the class weights
+  PairGuess guess = {};              ///< asked if there is no `start`
 };
 
 /// Pairs run (0, 1), (0, 2), ..., (1, 2), ...; a positive score favours the earlier class.

@@ -5,6 +5,8 @@
 #include <memory>
 
 #include "klr/exact_problem.hpp"
+#include "newton/logistic_loss.hpp"
+#include "newton/squared_loss.hpp"
 #include "tuning/standing.hpp"
 
 namespace fastklr {
@@ -81,20 +83,26 @@ class Misses {
   Vector totals_;
 };
 
+std::unique_ptr<KernelLoss> loss_on(const PathProblem& problem, Indices points, Vector costs) {
+  if (problem.classes == 1)
+    return std::make_unique<SquaredLoss>(gather(problem.values, points), std::move(costs));
+  return std::make_unique<LogisticLoss>(gather(problem.labels, points), std::move(costs),
+                                        problem.classes);
+}
+
 class FoldPath {
  public:
   FoldPath(const KlrContext& context, const PathProblem& problem, const Fold& fold)
       : context_(context),
-        problem_(problem),
         fold_(fold),
         points_(indices_where(fold.weights.size(), [&](Index v) { return fold.weights[v] > 0; })),
-        loss_({}, {}, problem.classes) {}
+        loss_(loss_on(problem, points_, gather(fold.weights, points_))) {}
 
   /// `penalty` must be above the last.
   Stop solve(double penalty, Misses& misses, const NewtonOptions& options) {
     Vector costs = gather(fold_.weights, points_);
     for (double& cost : costs) cost *= penalty;
-    loss_ = LogisticLoss(gather(problem_.labels, points_), std::move(costs), problem_.classes);
+    loss_->set_costs(std::move(costs));
     ExactIterate guess;
     try {
       const Monitor::TimeLimitScope scope(context_.pool.monitor());
@@ -102,16 +110,17 @@ class FoldPath {
         start_cold();
       } else {
         guess = extrapolate(past_, std::log(penalty));
-        if (!exact_) exact_ = std::make_unique<ExactProblem>(context_, points_, loss_);
+        if (!exact_) exact_ = std::make_unique<ExactProblem>(context_, points_, *loss_);
         exact_->resume(past_[0].iterate, guess, misses.corrected(points_, guess.scores));
       }
     } catch (const OutOfTime&) {
       return Stop::time_limit;
     }
-    const NewtonSummary summary = minimise(*exact_, loss_, options, context_.pool);
+    const NewtonSummary summary = minimise(*exact_, *loss_, options, context_.pool);
     // The misses carry other folds' held-out labels, which only a close solve forgets.
-    if (!past_.empty() && summary.stop == Stop::converged && options.tolerance <= 1e-4 &&
-        options.max_steps >= 20)
+    // A quadratic loss is the same everywhere, so it has no use for them.
+    if (!past_.empty() && !loss_->is_quadratic() && summary.stop == Stop::converged &&
+        options.tolerance <= 1e-4 && options.max_steps >= 20)
       misses.record(points_, guess.scores, exact_->scores());
     past_.push_front({std::log(penalty), exact_->iterate()});
     if (past_.size() > kMostRemembered) past_.pop_back();
@@ -126,7 +135,7 @@ class FoldPath {
     exact_.reset();
     const Vector coefficients = std::exchange(unscored_, {});
     const Vector intercepts = std::exchange(intercepts_, {});
-    const size_t outputs = loss_.outputs();
+    const size_t outputs = loss_->outputs();
     const size_t rows = fold_.held_out.size();
     std::vector<Vector> decisions(intercepts.size() / outputs, Vector(rows * outputs));
     if (decisions.empty()) return decisions;
@@ -147,8 +156,8 @@ class FoldPath {
 
  private:
   void start_cold() {
-    const KlrExpansion start = fit_pilot(context_, points_, loss_).expansion;
-    exact_ = std::make_unique<ExactProblem>(context_, points_, loss_);
+    const KlrExpansion start = fit_pilot(context_, points_, *loss_).expansion;
+    exact_ = std::make_unique<ExactProblem>(context_, points_, *loss_);
     if (!start.support.empty()) exact_->start_from(start);
   }
 
@@ -160,14 +169,13 @@ class FoldPath {
       return square(largest[e] * kernel.rounding_scale(points_[e % points_.size()]));
     });
     return kernel.allows_float32() &&
-           1e-14 * variance * kernel.largest_entry() < tolerance * real(loss_.outputs());
+           1e-14 * variance * kernel.largest_entry() < tolerance * real(loss_->outputs());
   }
 
   const KlrContext& context_;
-  const PathProblem& problem_;
   const Fold& fold_;
   std::vector<Index> points_;
-  LogisticLoss loss_;
+  std::unique_ptr<KernelLoss> loss_;
   std::unique_ptr<ExactProblem> exact_;
   std::deque<Solution> past_;  // newest first
   Vector unscored_;            // coefficients, fit after fit
@@ -183,7 +191,7 @@ HeldOutFits cross_validate_klr(const KlrContext& context, const PathProblem& pro
   std::deque<FoldPath> paths;
   for (const Fold& fold : problem.folds) paths.emplace_back(context, problem, fold);
   std::vector misses(count,
-                     Misses(context.kernel.size(), problem.classes == 2 ? 1 : problem.classes));
+                     Misses(context.kernel.size(), problem.classes <= 2 ? 1 : problem.classes));
   size_t finished = 0;
   const size_t stretch = by_penalty ? 1 : count;
   for (size_t first = 0; first < count; first += stretch) {

@@ -16,14 +16,15 @@ struct Fold {
 
 struct PathProblem {
   std::vector<Index> labels;  ///< by point, increasing
-  size_t classes;
+  size_t classes;             ///< 1 for a regression
   std::vector<Fold> folds;
   Vector penalties;  ///< C: finite and increasing
+  Vector values;     ///< by point: what a regression is to predict
 };
 
 /// One fold's fit with one C.
 struct HeldOutFit {
-  Vector decisions;  ///< by held-out point: a score for class 1 of two, or else one for each class
+  Vector decisions;  ///< by held-out point: one score, or with over two classes one for each
   Stop stop = Stop::time_limit;
 };
 

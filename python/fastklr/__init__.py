@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from fastklr._estimators.nu_svc import NuSVC
     from fastklr._estimators.one_class import OneClassSVM
     from fastklr._estimators.perceptron import Perceptron
+    from fastklr._estimators.ridge import KernelRidge
     from fastklr._estimators.svc import SVC
     from fastklr._estimators.svr import SVR, NuSVR
     from fastklr._files.storage import load, save
     from fastklr._files.svmlight import load_svmlight
-    from fastklr._fitting.klr import LongFitWarning
+    from fastklr._fitting.newton import LongFitWarning
     from fastklr._tuning.kernel_estimators import SVCCV, KernelLogisticRegressionCV
     from fastklr._tuning.linear_estimators import LinearSVCCV, LogisticRegressionCV
 
@@ -27,6 +28,7 @@ __all__ = [
     "SVR",
     "KernelLogisticRegression",
     "KernelLogisticRegressionCV",
+    "KernelRidge",
     "LinearSVC",
     "LinearSVCCV",
     "LinearSVR",
@@ -46,6 +48,7 @@ __all__ = [
 # Names load on first use, so that the commands need not import scikit-learn.
 _MODULES = {
     "KernelLogisticRegression": "_estimators.klr",
+    "KernelRidge": "_estimators.ridge",
     "LinearSVC": "_estimators.linear_svm",
     "LinearSVR": "_estimators.linear_svm",
     "LogisticRegression": "_estimators.logistic",
@@ -58,7 +61,7 @@ _MODULES = {
     "load": "_files.storage",
     "save": "_files.storage",
     "load_svmlight": "_files.svmlight",
-    "LongFitWarning": "_fitting.klr",
+    "LongFitWarning": "_fitting.newton",
     "KernelLogisticRegressionCV": "_tuning.kernel_estimators",
     "SVCCV": "_tuning.kernel_estimators",
     "LinearSVCCV": "_tuning.linear_estimators",

@@ -15,8 +15,9 @@ from fastklr._cluster.restricted import RestrictedSource
 from fastklr._cluster.stored_rows import StoredRows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice
-from fastklr._fitting.klr import KlrForm, fit_klr
+from fastklr._fitting.klr import fit_klr
 from fastklr._fitting.limits import Limits
+from fastklr._fitting.newton import NewtonForm
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
@@ -26,7 +27,7 @@ from fastklr._models.expansion import KernelExpansion
 class ClusterFit:
     cluster: Cluster
     C: float
-    form: KlrForm
+    form: NewtonForm
     choice: KernelChoice
     limits: Limits
     encode: Callable[[Any, int, Any], Targets]

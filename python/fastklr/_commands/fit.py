@@ -17,9 +17,9 @@ from fastklr._files.saved import SavedModel
 from fastklr._files.streams import check_output
 from fastklr._fitting.fit import STOP_REASONS
 from fastklr._fitting.kernel_setup import KernelChoice
-from fastklr._fitting.klr import KlrForm
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective
+from fastklr._fitting.newton import NewtonForm
 from fastklr._resources import thread_count
 from fastklr._tables.preprocessing import Preprocessing, Validation
 from fastklr._tuning.dataset import Dataset
@@ -79,7 +79,7 @@ def _check(options: argparse.Namespace) -> None:
 def _choose(options: argparse.Namespace) -> tuple[str, Family, dict[str, Any]]:
     """The estimator, how to search for it, and the parameters that would repeat its fit."""
     if options.model == "klr":
-        family = KlrFamily(_RBF, KlrForm(True, options.n_components))
+        family = KlrFamily(_RBF, NewtonForm(True, options.n_components))
         parameters = {"tol": 1e-6, "n_components": options.n_components}
         return "KernelLogisticRegression", family, parameters
     if options.model == "svc":

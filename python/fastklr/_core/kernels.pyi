@@ -18,7 +18,14 @@ class KernelType(enum.Enum):
 @final
 class KernelFunction:
     def __init__(
-        self, kind: KernelType, gamma: float, degree: int, coef0: float, centre_linear: bool, /
+        self,
+        kind: KernelType,
+        gamma: float,
+        degree: int,
+        coef0: float,
+        centre_linear: bool,
+        feature_gammas: ArrayLike,
+        /,
     ) -> None: ...
 
 @final

@@ -8,12 +8,18 @@ from fastklr._core.data import Matrix
 from fastklr._core.kernels import Kernel
 from fastklr._core.module import Run, Stop
 
-@final
-class LogisticLoss:
-    def __init__(self, labels: ArrayLike, costs: ArrayLike, classes: int, /) -> None: ...
+class KernelLoss:
     def derivatives(
         self, scores: ArrayLike, direction: ArrayLike, /
     ) -> tuple[float, NDArray[np.float64], NDArray[np.float64], float, float]: ...
+
+@final
+class LogisticLoss(KernelLoss):
+    def __init__(self, labels: ArrayLike, costs: ArrayLike, classes: int, /) -> None: ...
+
+@final
+class SquaredLoss(KernelLoss):
+    def __init__(self, values: ArrayLike, costs: ArrayLike, /) -> None: ...
 
 @final
 class KlrModel:
@@ -38,7 +44,7 @@ class KlrModel:
 
 def fit_klr(
     kernel: Kernel,
-    loss: LogisticLoss,
+    loss: KernelLoss,
     intercept: bool,
     components: int | None,
     start: tuple[ArrayLike, ArrayLike, ArrayLike] | None,

@@ -71,6 +71,7 @@ def fit_svc(
     cache_bytes: int,
     run: Run,
     nu: float,
+    platt_weighs_classes: bool,
     design: Design | None,
     positions: ArrayLike,
 ) -> SvcModel: ...

@@ -16,6 +16,7 @@ class PathProblem:
         classes: int,
         folds: Sequence[tuple[ArrayLike, ArrayLike]],
         penalties: ArrayLike,
+        values: ArrayLike,
         /,
     ) -> None: ...
 

@@ -120,7 +120,7 @@ def _fit(X: Rows, labels: Labels, weights: Floats, kernel: Kernel, options: dict
         X, labels.targets(weights), choice, threads=limits.threads, may_centre=kind != _ONE_CLASS
     )
     if kind == _C_SVC:
-        return fit_svc(problem, C, probability, limits)
+        return fit_svc(problem, C, probability, limits, platt_weighs_classes=False)
     if kind == _NU_SVC:
         return fit_nu_svc(problem, nu, probability, limits)
     if kind == _ONE_CLASS:

@@ -9,17 +9,19 @@ from scipy.sparse import issparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from fastklr._arrays import Rows, row_count, shape_of
+from fastklr._arrays import Floats, Rows, row_count, shape_of
 from fastklr._estimators.base import Estimator, as_attribute
 from fastklr._estimators.inputs import well_formed
-from fastklr._fitting.kernel_setup import KernelChoice
+from fastklr._fitting.kernel_setup import Gamma, KernelChoice
+from fastklr._fitting.limits import Limits
+from fastklr._fitting.targets import Targets
 from fastklr._models.expansion import KernelExpansion
 
 
 class KernelEstimator(Estimator):
     kernel: str | Callable[[Any, Any], Any]
     degree: int
-    gamma: float | str
+    gamma: Gamma
     coef0: float
     cache_size: float | str
 
@@ -36,8 +38,8 @@ class KernelEstimator(Estimator):
         return as_attribute(self._expansion().vectors)
 
     @property
-    def gamma_(self) -> float:
-        """The value that ``gamma`` resolved to."""
+    def gamma_(self) -> float | Floats:
+        """The value, or the value for each feature, that ``gamma`` resolved to."""
         return self._expansion().kernel.gamma
 
     @property
@@ -62,6 +64,9 @@ class KernelEstimator(Estimator):
     def _kernel_choice(self) -> KernelChoice:
         return KernelChoice(self.kernel, self.gamma, self.degree, self.coef0, self.cache_size)
 
+    def _resolved_choice(self, X: Rows, targets: Targets, limits: Limits) -> KernelChoice:
+        return self._kernel_choice()
+
     def _may_start_warm(self, X: Rows, classes: NDArray[Any]) -> bool:
         return (
             self.warm_start
@@ -71,10 +76,10 @@ class KernelEstimator(Estimator):
 
     def _threads(self) -> int:
         # Workers never touch Python, so a callable kernel gets none.
-        return 1 if callable(self.kernel) else super()._threads()
+        return 1 if callable(self._kernel_choice().function) else super()._threads()
 
     def _training_rows(self, X: Rows) -> Rows:
-        if callable(self.kernel):
+        if callable(self._kernel_choice().function):
             return self._opaque_rows(X, reset=True)
         return self._validate(X, reset=True, values=self.kernel == "precomputed")
 

@@ -14,8 +14,9 @@ from fastklr._estimators.inputs import encode_targets
 from fastklr._estimators.kernel_base import KernelEstimator
 from fastklr._fitting.fit import Fit, solved_at_once
 from fastklr._fitting.kernel_setup import KernelChoice, set_up_kernel
-from fastklr._fitting.klr import KlrForm, fit_klr
+from fastklr._fitting.klr import fit_klr
 from fastklr._fitting.limits import Limits
+from fastklr._fitting.newton import NewtonForm
 from fastklr._fitting.targets import OneWeightedClass, Targets
 from fastklr._models.expansion import KernelExpansion
 from fastklr._models.model import Link, Model
@@ -152,10 +153,10 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
         # Components need only a few columns of a callable's matrix.
         return choice if self.n_components is None else choice._replace(cache_size=0)
 
-    def _form(self) -> KlrForm:
+    def _form(self) -> NewtonForm:
         if math.isinf(self.C):
             raise ValueError("The 'C' parameter of KernelLogisticRegression must be finite.")
-        return KlrForm(bool(self.fit_intercept), self.n_components)
+        return NewtonForm(bool(self.fit_intercept), self.n_components)
 
     def _targets(self, y: Any, rows: int, sample_weight: ArrayLike | None) -> Targets:
         return encode_targets(y, rows, sample_weight, self.class_weight)

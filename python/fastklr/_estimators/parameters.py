@@ -33,6 +33,16 @@ def is_unset(value: Any) -> bool:
     return _word(value, "deprecated", "warn")
 
 
+def is_gamma_per_feature(value: Any) -> bool:
+    """Whether it is "learned", or a list of finite numbers that are not negative."""
+    if _word(value, "learned"):
+        return True
+    values = np.asarray(value, object) if isinstance(value, list | tuple) else np.asarray(value)
+    if values.ndim != 1 or not (values.dtype.kind in "iuf" or all(map(is_number, values))):
+        return False
+    return bool(((values >= 0) & (values < math.inf)).all())
+
+
 def is_gamma(value: Any) -> bool:
     return _word(value, *GAMMA_RULES) or (is_number(value) and 0 <= value < math.inf)
 
@@ -59,8 +69,8 @@ _RULES: dict[str, Rule] = {
         f"one of {', '.join(map(repr, KERNEL_NAMES))}, or a callable",
     ),
     "gamma": (
-        is_gamma,
-        "'scale', 'auto', 'variance' or a finite number that is not negative",
+        lambda v: is_gamma(v) or is_gamma_per_feature(v),
+        "'scale', 'auto', 'variance', 'learned', a finite number from 0, or one for each feature",
     ),
     "degree": (lambda v: _integer(v) and 0 <= v < 2**31, "an integer that is not negative"),
     "coef0": (lambda v: is_number(v) and math.isfinite(v), "a finite number"),

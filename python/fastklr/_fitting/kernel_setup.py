@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastklr import _core
 from fastklr._arrays import (
@@ -21,7 +22,7 @@ from fastklr._arrays import (
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
-from fastklr._models.kernels import Kernel, fits_in_cache
+from fastklr._models.kernels import RADIAL_KERNELS, Kernel, fits_in_cache
 from fastklr._models.linear import LinearFunction
 
 MAX_ROWS_TIMES_CLASSES = 200_000_000
@@ -29,11 +30,15 @@ _SAMPLED_ROWS = 256  # as many as the core inspects for asymmetry
 _ROUNDING = 1e-6  # of the largest entry; rounding to float32 leaves less asymmetry than this
 
 
+Gamma: TypeAlias = float | str | ArrayLike
+"""A number, the name of a rule, or one number per feature."""
+
+
 class KernelChoice(NamedTuple):
     """A kernel as the user chose it: `gamma` may still name a rule."""
 
     function: str | Callable[[Any, Any], Any]
-    gamma: float | str
+    gamma: Gamma
     degree: int
     coef0: float
     cache_size: float | str = "auto"
@@ -136,7 +141,25 @@ def resolve_kernel(
         gamma = 0.0
     elif isinstance(gamma, str):
         gamma = 1 / features if gamma == "auto" else _gamma_of_spread(gamma, *spread())
-    return Kernel(function, float(gamma), int(degree), float(coef0))
+    elif np.ndim(gamma) > 0:
+        return Kernel(function, _gamma_per_feature(choice, features), int(degree), float(coef0))
+    return Kernel(function, float(cast(float, gamma)), int(degree), float(coef0))
+
+
+def require_radial(function: Any) -> None:
+    if function not in RADIAL_KERNELS:
+        raise ValueError(
+            "Only the kernels 'rbf' and 'laplacian' take one gamma per feature, given or learned, "
+            f"but the kernel is {function!r}."
+        )
+
+
+def _gamma_per_feature(choice: KernelChoice, features: int) -> Floats:
+    require_radial(choice.function)
+    gammas = np.array(choice.gamma, np.float64)
+    if gammas.shape != (features,):
+        raise ValueError(f"gamma has {gammas.size} values, but X has {features} features.")
+    return gammas
 
 
 def kernel_operator(

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastklr import _core
 from fastklr._arrays import Floats
@@ -37,3 +37,11 @@ def check_costs(C: float, weights: Floats) -> None:
             "C times a row's weight must be 0 or lie between 1e-250 and 1e100, but it runs "
             f"from {smallest:.3g} to {largest:.3g}."
         )
+
+
+def portion(limits: Limits, start: float, end: float) -> Limits:
+    """For work that covers this part of the progress."""
+    report = limits.progress
+    if report is None:
+        return limits
+    return replace(limits, progress=lambda fraction: report(start + fraction * (end - start)))

@@ -22,9 +22,15 @@ def fit_svc(
     probability: bool,
     limits: Limits,
     start: Floats | None = None,
+    *,
+    platt_weighs_classes: bool = True,
 ) -> Fit:
-    """`start` has a column of coefficients per point, with the signs of ``dual_coef_``."""
-    return _fit_pairs(problem, C, 0.0, probability, limits, start)
+    """`start` has a column of coefficients per point, with the signs of ``dual_coef_``.
+
+    An estimator predicts its likeliest class, so class weights must move its probabilities to
+    have any effect. LIBSVM keeps them out of Platt's sigmoid.
+    """
+    return _fit_pairs(problem, C, 0.0, probability, limits, start, platt_weighs_classes)
 
 
 def fit_nu_svc(
@@ -46,6 +52,7 @@ def _fit_pairs(
     probability: bool,
     limits: Limits,
     start: Floats | None,
+    platt_weighs_classes: bool = True,
 ) -> Fit:
     training = problem.training
     check_costs(C, training.weights)
@@ -68,6 +75,7 @@ def _fit_pairs(
         cache_bytes=cache_bytes(limits.cache_size, problem.operator.size),
         run=limits.run(),
         nu=nu,
+        platt_weighs_classes=platt_weighs_classes,
         design=route.design.core if route else None,
         positions=route.positions if route else [],
     )

@@ -96,3 +96,11 @@ def balanced_class_weights(totals: Floats) -> Floats:
     present = totals > totals.max() * 1e-250  # a lighter class's factor could overflow
     even_share = totals.sum() / np.count_nonzero(present)
     return np.asarray(even_share / np.where(present, totals, np.inf))
+
+
+def weighted_deviation(values: Floats, weights: Floats) -> float:
+    """It is exactly 0 for a constant, and its squares neither overflow nor underflow."""
+    offsets = values[weights > 0] - values[weights.argmax()]
+    size, weights = float(np.abs(offsets).max()) or 1.0, weights[weights > 0]
+    centred = offsets / size - np.average(offsets / size, weights=weights)
+    return size * float(np.sqrt(np.average(np.square(centred), weights=weights)))

@@ -12,6 +12,7 @@ from fastklr._arrays import Floats, Rows, row_count, take_rows, to_dense
 from fastklr._resources import cache_bytes
 
 KERNEL_NAMES = (*_core.KernelType.__members__, "precomputed")
+RADIAL_KERNELS = ("rbf", "laplacian")
 GAMMA_RULES = ("scale", "auto", "variance")
 
 _PROBED_ROWS = 64  # few enough to cost nothing beside a matrix that is too large for the cache
@@ -24,7 +25,8 @@ class Kernel:
     """A kernel with its parameters resolved to numbers."""
 
     function: str | Callable[[Any, Any], Any]
-    gamma: float
+    gamma: float | Floats
+    """A radial kernel may have one value per feature."""
     degree: int
     coef0: float
 
@@ -34,7 +36,9 @@ class Kernel:
 
     def core_function(self, centre_linear: bool = False) -> _core.KernelFunction:
         kind = _core.KernelType[str(self.function)]
-        return _core.KernelFunction(kind, self.gamma, self.degree, self.coef0, centre_linear)
+        gamma = self.gamma
+        common, each = (1.0, gamma) if isinstance(gamma, np.ndarray) else (gamma, np.empty(0))
+        return _core.KernelFunction(kind, common, self.degree, self.coef0, centre_linear, each)
 
     def call(self, left: Rows, right: Rows) -> Floats:
         """Evaluate a callable kernel, and check what it returns."""

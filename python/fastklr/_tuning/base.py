@@ -20,11 +20,11 @@ from fastklr._estimators.base import Classifier, Estimator
 from fastklr._estimators.inputs import check_sample_weights, encode_targets
 from fastklr._estimators.parameters import is_number, refusal
 from fastklr._fitting.fit import STOP_REASONS, Fit
-from fastklr._fitting.limits import Limits
+from fastklr._fitting.limits import Limits, portion
 from fastklr._models.model import Link, Model
 from fastklr._tuning import scorers
 from fastklr._tuning.dataset import Dataset, Split
-from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting, portion
+from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting
 from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.results import chance_warning, search_attributes

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastklr._arrays import Floats, Integers, Rows
-from fastklr._fitting.targets import Targets, balanced_class_weights
+from fastklr._fitting.targets import Targets, balanced_class_weights, weighted_deviation
 
 
 class Split(NamedTuple):
@@ -93,11 +93,3 @@ class Dataset:
             return self.class_weights
         totals = self._class_totals(weights)
         return balanced_class_weights(totals) if totals.any() else totals
-
-
-def weighted_deviation(values: Floats, weights: Floats) -> float:
-    """It is exactly 0 for a constant, and its squares neither overflow nor underflow."""
-    offsets = values[weights > 0] - values[weights.argmax()]
-    size, weights = float(np.abs(offsets).max()) or 1.0, weights[weights > 0]
-    centred = offsets / size - np.average(offsets / size, weights=weights)
-    return size * float(np.sqrt(np.average(np.square(centred), weights=weights)))

@@ -129,11 +129,3 @@ def powers_of_four(unit: float, first: int, last: int) -> list[float]:
 def nearest_power_of_two(value: float) -> float:
     """Rounding keeps a grid readable, and the same whatever the last digits of `value` are."""
     return 2.0 ** round(math.log2(value)) if 0 < value < math.inf else 1.0
-
-
-def portion(limits: Limits, start: float, end: float) -> Limits:
-    """For work that covers this part of the progress."""
-    report = limits.progress
-    if report is None:
-        return limits
-    return replace(limits, progress=lambda fraction: report(start + fraction * (end - start)))

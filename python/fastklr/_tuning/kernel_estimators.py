@@ -12,8 +12,8 @@ from fastklr._estimators.klr import KernelLogisticRegression
 from fastklr._estimators.parameters import is_gamma
 from fastklr._estimators.svc import SVC
 from fastklr._fitting.kernel_setup import KernelChoice
-from fastklr._fitting.klr import KlrForm
 from fastklr._fitting.limits import Limits
+from fastklr._fitting.newton import NewtonForm
 from fastklr._models.kernels import GAMMA_RULES
 from fastklr._tuning.base import SearchEstimator, as_list, is_count
 from fastklr._tuning.dataset import Dataset, Split
@@ -149,7 +149,7 @@ n_jobs, verbose, random_state
         self.random_state = random_state
 
     def _family(self) -> Family:
-        form = KlrForm(bool(self.fit_intercept), self.n_components)
+        form = NewtonForm(bool(self.fit_intercept), self.n_components)
         return (LeaveOneOutFamily if self._leaves_one_out() else KlrFamily)(
             self._kernel_choice(), form
         )

@@ -13,8 +13,9 @@ from fastklr import _core
 from fastklr._arrays import Floats, Integers, take_rows
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
-from fastklr._fitting.klr import KlrForm, fit_klr, require_definite
-from fastklr._fitting.limits import Limits, check_costs
+from fastklr._fitting.klr import fit_klr
+from fastklr._fitting.limits import Limits, check_costs, portion
+from fastklr._fitting.newton import NewtonForm, require_definite
 from fastklr._fitting.svc import fit_svc
 from fastklr._fitting.targets import Targets
 from fastklr._models.model import Link, Model
@@ -30,7 +31,6 @@ from fastklr._tuning.family import (
     Setting,
     held_out_outcome,
     nearest_power_of_two,
-    portion,
     powers_of_four,
 )
 from fastklr._tuning.spreads import (
@@ -138,7 +138,7 @@ class KernelFamily(Family):
             part = finite[first : first + batch]
             for (weights, _), C in product(folds, (part[0], part[-1])):
                 check_costs(C, weights[weights > 0])
-            paths = _core.PathProblem(labels, len(data.classes), folds, part)
+            paths = _core.PathProblem(labels, len(data.classes), folds, part, [])
             share = portion(limits, first / len(Cs), (first + len(part)) / len(Cs))
             for fits in self.cross_validate(problem, paths, share):
                 yield [
@@ -192,7 +192,7 @@ def _feature_variance(problem: TrainingKernel, limits: Limits) -> float:
 
 @dataclass(frozen=True)
 class KlrFamily(KernelFamily):
-    form: KlrForm
+    form: NewtonForm
 
     link = Link.SOFTMAX
 

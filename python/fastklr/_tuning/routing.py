@@ -34,7 +34,7 @@ def route(search: Any, method: str, own: dict[str, Any], others: dict[str, Any])
     if others:
         raise ValueError(
             f"Passing extra keyword arguments to {type(search).__name__}.{method} is only "
-            f"supported if enable_metadata_routing=True in sklearn.set_config. Got {sorted(others)}."
+            f"supported if enable_metadata_routing=True. Got {sorted(others)}."
         )
     weights = {"sample_weight": given.pop("sample_weight")} if "sample_weight" in given else {}
     return Routed(given, weights)

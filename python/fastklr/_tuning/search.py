@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from itertools import count, product
 from typing import Any, NamedTuple
 
-from fastklr._fitting.limits import Limits
+from fastklr._fitting.limits import Limits, portion
 from fastklr._tuning.dataset import Split
-from fastklr._tuning.family import Family, Point, Setting, portion
+from fastklr._tuning.family import Family, Point, Setting
 from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.scoreboard import Scoreboard

@@ -1,7 +1,7 @@
-#include "klr/dual_gap.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "newton/logistic_loss.hpp"
 
 namespace fastklr {
 namespace {
@@ -25,11 +25,11 @@ struct Sums {
 
 }  // namespace
 
-double coefficient_gap(const LogisticLoss& loss, const LossState& state, Values coefficients,
-                       Values feature_norms, bool intercept, ThreadPool& pool) {
-  const size_t rows = loss.rows();
-  const size_t classes = loss.classes();
-  const size_t outputs = loss.outputs();
+double LogisticLoss::coefficient_gap(const LossState& state, Values coefficients,
+                                     Values feature_norms, bool intercept, ThreadPool& pool) const {
+  const size_t rows = this->rows();
+  const size_t classes = classes_;
+  const size_t outputs = this->outputs();
   const size_t fixed = classes - outputs;
   std::vector<Sums> parts(ceil_div(rows, kChunk), Sums(outputs));
   pool.run_ranges(rows, kChunk, 6 * real(classes), [&](size_t begin, size_t end) {
@@ -37,7 +37,7 @@ double coefficient_gap(const LogisticLoss& loss, const LossState& state, Values 
     Vector changes(classes);
     Vector clipped(classes);
     for (size_t i = begin; i < end; ++i) {
-      const double cost = loss.costs()[i];
+      const double cost = costs_[i];
       const auto p = [&](size_t c) { return state.probabilities[c * rows + i]; };
       for (size_t o = 0; o < outputs; ++o) {
         changes[fixed + o] = -(coefficients[o * rows + i] + state.gradient[o * rows + i]) / cost;
