@@ -23,6 +23,9 @@ from tests.linear_helpers import (
 )
 
 each_shape = pytest.mark.parametrize("data", [narrow, wide])
+# scikit-learn 1.10 prefers alpha, which 1.9 lacks.
+pytestmark = pytest.mark.filterwarnings("ignore:'C' was deprecated:FutureWarning")
+
 TIGHT = {"tol": 1e-10, "max_iter": 100_000}
 
 

@@ -13,6 +13,8 @@ from sklearn.callback import FitCallback
 from fastklr import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, Perceptron
 from tests.helpers import CLASSIFIERS, ESTIMATORS, KLR, blobs, dense_and_sparse, every
 
+pytestmark = pytest.mark.filterwarnings("ignore:The best model is no better")
+
 X, Y = blobs(80, 4)
 
 

@@ -12,6 +12,8 @@ import fastklr
 from fastklr import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, Perceptron
 from tests.helpers import CLASSIFIERS, ESTIMATORS, KLR, blobs, dense, every, gram, text
 
+pytestmark = pytest.mark.filterwarnings("ignore:The best model is no better")
+
 FORMS = CLASSIFIERS | {
     "platt": partial(SVC, probability=True),
     "svc-linear": partial(SVC, kernel="linear"),

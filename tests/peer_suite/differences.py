@@ -49,11 +49,9 @@ DIFFERENCES = {
     """,
     "The default grid is automatic": "multinomial_cv_iris",
     "A grid is scored from the smallest C upwards": "logistic_cv_mock_scorer",
-    "Legacy shapes have an axis for `l1_ratios` only if that is given": "logistic_cv n_iter",
     "Default folds follow the rows' content": "LogisticRegressionCV_on_folds",
     "A split with one class to train on is left out": "logistic_cv_folds_with_classes_missing",
     "`score` ignores weights that its scorer has declined": """
         lr_cv_scores_differ_when_sample_weight_is_requested
     """,
-    "A regressor's C must be finite": "svm_with_infinite_C",
 }

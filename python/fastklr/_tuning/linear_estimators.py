@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
+import sklearn
 from numpy.typing import ArrayLike, NDArray
 
 from fastklr import _core
@@ -28,6 +29,9 @@ from fastklr._tuning.linear_family import LinearFamily
 from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.scorers import Scorer
 from fastklr._tuning.search import Found
+
+# From this version, scikit-learn's legacy shapes have an axis for l1_ratios even if none are given.
+_ALWAYS_HAS_RATIOS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
 
 
 class _LinearSearch(SearchEstimator, LinearClassifier):  # type: ignore[misc]
@@ -69,7 +73,7 @@ class LogisticRegressionCV(_LinearSearch, LogisticRegression):  # type: ignore[m
         are the means over the folds of each fold's best.
     use_legacy_attributes : bool, default=False
         Give ``C_``, ``l1_ratio_``, ``scores_``, ``coefs_paths_`` and ``n_iter_`` the shapes that
-        scikit-learn gives them with this option.
+        the installed scikit-learn gives them with this option.
     max_time : float, default=None
         The limit in seconds for the search and the final fit together.
     fit_intercept, dual, penalty, solver, tol, max_iter, class_weight, n_jobs, verbose, \
@@ -237,10 +241,11 @@ intercept_scaling, multi_class, random_state
             "coefs_paths_": paths.reshape(*shape, *paths.shape[2:]),
         }
         # scikit-learn's default is "warn" where it means True, and "deprecated" where False.
-        if self.use_legacy_attributes and str(self.use_legacy_attributes) != "deprecated":
-            attributes |= _legacy_attributes(attributes, classes)
-        else:
+        legacy = self.use_legacy_attributes and str(self.use_legacy_attributes) != "deprecated"
+        if _ALWAYS_HAS_RATIOS or not legacy:
             attributes["l1_ratios_"] = values[:: len(Cs), 2]
+        if legacy:
+            attributes |= _legacy_attributes(attributes, classes)
         return replace(fit, attributes=fit.attributes | attributes)
 
     def _adopt(self, fit: Fit) -> None:
