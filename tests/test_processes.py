@@ -87,3 +87,44 @@ def fit_under_a_memory_cap():
 def test_failed_allocation_is_a_memory_error_and_spares_the_estimator():
     result = run_python("-c", f"import {__name__} as tests; tests.fit_under_a_memory_cap()")
     assert result.returncode == 0, result.stderr
+
+
+DAEMON = """
+import threading, time
+import numpy as np
+from fastklr import SVC, KernelLogisticRegression
+
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)  # the daemon asks for the GIL meanwhile
+
+X = np.random.default_rng(0).normal(size=(20_000, 5))
+y = np.arange(len(X)) % 2
+model, started, slow_exit = SVC().fit(X[:500], y[:500]), threading.Event(), SlowExit()
+
+def work():
+    started.set()
+    while True:
+        {call}
+
+import builtins
+builtins.slow_exit = slow_exit
+del slow_exit
+threading.Thread(target=work, daemon=True).start()
+started.wait()
+time.sleep(0.2)
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "SVC(C=100).fit(X, y)",
+        "SVC(C=100, verbose=True).fit(X, y)",
+        "KernelLogisticRegression(n_components=300).fit(X, y)",
+        "model.predict(X)",
+    ],
+)
+def test_python_exits_cleanly_while_a_daemon_thread_is_in_the_core(call):
+    result = run_python("-c", DAEMON.format(call=call))
+    assert result.returncode == 0, result.stderr

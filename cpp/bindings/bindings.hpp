@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "bindings/interpreter_lock.hpp"
 #include "data/matrix.hpp"
 #include "linalg/lapack.hpp"
 #include "runtime/thread_pool.hpp"
@@ -66,11 +67,11 @@ struct Run {
 template <class Body>
 auto run_released(const Run& run, const Body& body) {
   const auto poll = [&run](double fraction) {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (!run.progress.is_none()) run.progress(fraction);
+    if (!run.progress.is_none()) call_python(run.progress, fraction);
   };
-  const py::gil_scoped_release released;
+  const WithoutGil released;
   Monitor monitor(poll, run.max_seconds);
   ThreadPool pool(run.threads, monitor);
   return body(pool);
@@ -86,7 +87,9 @@ void bind_tuning(py::module_& module);
 
 /// Imported on first use, as it loads SciPy's linear algebra.
 inline const Lapack& scipy_lapack() {
-  const auto capsule = py::module_::import("fastklr._lapack").attr("routines").cast<py::capsule>();
+  const py::object bridge =
+      call_python(py::module_::import("importlib").attr("import_module"), "fastklr._lapack");
+  const auto capsule = bridge.attr("routines").cast<py::capsule>();
   return *capsule.get_pointer<Lapack>();
 }
 

@@ -32,16 +32,16 @@ class Proxy {
  public:
   explicit Proxy(py::object object)
       : object_(new py::object(std::move(object)), [](const py::object* owned) {
-          const py::gil_scoped_acquire gil;
+          const WithGil gil;
           delete owned;
         }) {}
 
   /// Calls a method, and hands its result to `convert` while the GIL is still held.
   template <class Convert, class... Arguments>
   auto call(const Convert& convert, const char* method, const Arguments&... arguments) const {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     try {
-      return convert(object_->attr(method)(to_python(arguments)...));
+      return convert(call_python(object_->attr(method), to_python(arguments)...));
     } catch (const py::error_already_set& error) {
       if (error.matches(py::module_::import("fastklr._core").attr("OutOfTime"))) throw OutOfTime();
       throw;
@@ -224,7 +224,7 @@ class RemoteKernel final : public KernelOperator {
 }  // namespace
 
 std::unique_ptr<KernelProducts> remote_products(py::handle source, Monitor& monitor) {
-  const py::gil_scoped_acquire gil;
+  const WithGil gil;
   return std::make_unique<RemoteProducts>(py::reinterpret_borrow<py::object>(source), monitor);
 }
 
