@@ -2,12 +2,13 @@
 
 import os
 import signal
+import time
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client
+from distributed import Client, Status
 
 from benchmarks.cluster import ParquetCase, fit_parquet
 from fastklr._cluster import pieces
@@ -125,6 +126,47 @@ class TestOnOneCluster:
         assert_same_model(model, undisturbed, X)
         if components:
             assert_same_bits(model, undisturbed)
+
+    @pytest.fixture
+    def pause(self, client, monkeypatch):
+        """Pauses so many workers, until the end of the test."""
+        monkeypatch.setattr("fastklr._cluster.cluster._PAUSE_SECONDS", 0.1)
+
+        def set_paused(paused, dask_worker):
+            dask_worker.memory_manager.memory_pause_fraction = 1e-9 if paused else 0.8
+            dask_worker.status = Status.paused if paused else Status.running
+
+        def leave_running(count):
+            for i, address in enumerate(sorted(client.nthreads())):
+                client.run(set_paused, i >= count, workers=[address])
+            while len(client.sync(client.scheduler.ncores_running)) != count:
+                time.sleep(0.01)
+
+        yield lambda count=1: leave_running(2 - count)
+        leave_running(2)
+
+    @both_models
+    @pytest.mark.parametrize("when", ["before", "reading", "solving"])
+    def test_fit_goes_on_without_a_paused_worker(
+        self, client, pause, components, when, monkeypatch
+    ):
+        X, y = blobs(1500)
+        options = {"C": 100, "n_components": components}
+        undisturbed = ClusterKLR(**options).fit(chunked(X, 400, 400, 400), y)
+        lazy = chunked(X, 400, 400, 400)
+        if when == "before":
+            pause()
+        elif when == "reading":
+            lazy = lazy.map_blocks(lambda block: time.sleep(0.3) or block, meta=X[:0])
+            at_round(monkeypatch, 0, lambda: time.sleep(0.1) or pause())
+        else:
+            at_round(monkeypatch, undisturbed.traffic_["rounds"] // 2, pause)
+        assert_same_model(ClusterKLR(**options).fit(lazy, y), undisturbed, X)
+
+    def test_max_time_ends_the_wait_for_paused_workers(self, client, pause):
+        pause(2)
+        with pytest.raises(TimeoutError, match="no running worker"):
+            ClusterKLR(max_time=0.1).fit(*blobs())
 
     def test_rows_that_change_when_read_again_are_refused(self, client, monkeypatch):
         draw = dask.delayed(lambda: np.random.default_rng().normal(size=(300, 2)))

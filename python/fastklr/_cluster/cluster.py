@@ -1,8 +1,12 @@
-"""The client's side of a fit: rounds of one task per worker, repeated if a worker is lost."""
+"""The client's side of a fit: rounds of one task per worker, repeated if a worker is lost.
+
+A worker that stays paused counts as lost until it runs again.
+"""
 
 import asyncio
 import concurrent.futures
 import itertools
+import math
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator
@@ -22,6 +26,9 @@ T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _ROLL_CALL_SECONDS = 0.5
+# Dask pauses a worker that is short of memory. It gets time to drop its caches and resume, which
+# its session tries every two seconds, as moving its work elsewhere costs more.
+_PAUSE_SECONDS = 3.0
 _MAX_ATTEMPTS = 8
 _ROUND_NANOSECONDS = 1.5e7  # about what the scheduler adds to a round
 
@@ -51,8 +58,10 @@ class CacheHandle:
 
 
 class Cluster:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, deadline: float = math.inf) -> None:
         self.client = client
+        self.deadline = deadline
+        """On the clock of `time.monotonic`; after it, nothing waits for a worker to appear."""
         self.fit = f"fastklr-fit-{uuid.uuid4().hex}"
         self.workers: dict[str, int] = {}
         """Threads by address."""
@@ -63,7 +72,10 @@ class Cluster:
         self.check: Callable[[], None] = lambda: None
         """Called while waiting; it may raise."""
         self._arranged = False
-        self._roll_call = 0.0
+        self._roll_call = -math.inf
+        self._present: dict[str, int] = {}
+        self._last_running: dict[str, float] = {}
+        self._paused: set[str] = set()
         self._lease = client.submit(int, key=self.fit)
 
     def rearrange(self) -> None:
@@ -112,14 +124,35 @@ class Cluster:
         with large_arguments():
             return self.client.submit(task, *inputs, key=key, workers=[address])
 
+    def compute(self, collections: list[Any]) -> list[Any]:
+        """Compute Dask collections. Dask would leave the tasks of a paused worker waiting."""
+        while True:
+            self._await_workers()
+            with large_arguments():
+                futures = self.client.compute(collections)
+            try:
+                return self.gather(futures)
+            except StateLost:
+                self.client.cancel(futures)
+                self.traffic.recoveries += 1
+
     def gather(self, futures: list[Future], needed: Collection[str] = ()) -> list[Any]:
-        """Wait for results. A task that is tied to a worker would wait for ever if that died."""
-        pending = self._start(self.client.gather, futures)
+        """Wait for results, or raise `StateLost` if a `needed` worker goes.
+
+        The same if a worker pauses with tasks to do. Either would leave them waiting for ever.
+        """
+        pending, paused = self._start(self.client.gather, futures), self._paused
         try:
             while not concurrent.futures.wait([pending], _POLL_SECONDS).done:
                 self.check()
-                if needed and not self._current_workers().keys() >= set(needed):
+                workers = self._current_workers()
+                if not workers.keys() >= set(needed) or self._holds_tasks(self._paused - paused):
                     raise StateLost
+                if not workers and time.monotonic() > self.deadline:
+                    raise TimeoutError(
+                        "max_time has passed, and the cluster has no running worker. Dask pauses "
+                        "workers that are short of memory."
+                    )
             return list(pending.result())
         except BaseException:
             self._start(self.client.cancel, futures)
@@ -151,23 +184,36 @@ class Cluster:
         return asyncio.run_coroutine_threadsafe(call(), self.client.loop.asyncio_loop)
 
     def _current_workers(self) -> dict[str, int]:
-        if time.monotonic() - self._roll_call < _ROLL_CALL_SECONDS:
-            return self.workers
-        workers = dict(self.client.nthreads())
-        if workers == self.workers:
-            self._roll_call = time.monotonic()
-        return workers
+        """Threads by address, for the workers that run or have only just paused."""
+        now = time.monotonic()
+        if now - self._roll_call >= _ROLL_CALL_SECONDS:
+            client, self._roll_call = self.client, now
+            self._last_running |= dict.fromkeys(client.sync(client.scheduler.ncores_running), now)
+            workers = sorted(client.nthreads().items())
+            self._paused = {
+                address
+                for address, _ in workers
+                if now - self._last_running.get(address, -math.inf) > _PAUSE_SECONDS
+            }
+            self._present = {a: threads for a, threads in workers if a not in self._paused}
+        return self._present
+
+    def _holds_tasks(self, workers: set[str]) -> bool:
+        return bool(workers) and any(self.client.processing(list(workers)).values())
 
     def _await_workers(self) -> dict[str, int]:
-        while not (workers := self.client.nthreads()):  # a task makes an adaptive cluster grow
-            self.gather([self.client.submit(int, pure=False)])
-        return dict(sorted(workers.items()))
+        while True:
+            self._roll_call = -math.inf
+            if workers := self._current_workers():
+                return workers
+            with suppress(StateLost):  # a task makes an adaptive cluster grow
+                self.gather([self.client.submit(int, pure=False)])
 
 
 @contextmanager
-def open_cluster() -> Iterator[Cluster]:
+def open_cluster(deadline: float) -> Iterator[Cluster]:
     with ExitStack() as stack:
-        cluster = Cluster(_find_client(stack))
+        cluster = Cluster(_find_client(stack), deadline)
         try:
             yield cluster
         except BaseException:

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+from distributed import Future
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers
@@ -37,12 +38,9 @@ class ExactSource:
         self._threads = limits.threads
         self._set_up = (_set_up, problem.kernel, may_centre, limits.cache_size)
         self._storage = 0
+        self._data = [problem.X, problem.training.rows]
+        self._rows: Future | None = None
         cluster.rearrange()
-        # As a task's result, the rows go from worker to worker, and Dask restores them if lost.
-        # They are all sent, repeats too, so that the workers centre them exactly as we do.
-        with large_arguments():
-            rows = partial(tuple, [problem.X, problem.training.rows])
-            self._rows = cluster.client.submit(rows, key=cluster.fit.replace("fit", "rows"))
 
     def watch(self, check: Callable[[], None]) -> None:
         self.cluster.check = check
@@ -79,6 +77,12 @@ class ExactSource:
         workers = self.cluster.workers
         edges = (end / sum(workers.values()) for end in accumulate(workers.values(), initial=0))
         self.shares = dict(zip(workers, pairwise(edges), strict=True))
+        if self._rows is None or not self._rows.done():  # it may be waiting on a paused worker
+            # As a task's result, the rows go from worker to worker, and Dask restores them if lost.
+            # They are all sent, repeats too, so that the workers centre them exactly as we do.
+            key = (self.cluster.fit.replace("fit", "rows"), self.cluster.epoch)
+            with large_arguments():
+                self._rows = self.cluster.client.submit(partial(tuple, self._data), key=key)
         budgets = self.cluster.run(dict.fromkeys(workers, self._set_up), self._rows)
         self._storage = sum(budgets.values())
 

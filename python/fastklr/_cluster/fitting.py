@@ -9,7 +9,7 @@ import numpy as np
 
 from fastklr._arrays import Rows, row_count
 from fastklr._cluster.chunks import as_rows, split_into_chunks, stack_rows
-from fastklr._cluster.cluster import Cluster, large_arguments
+from fastklr._cluster.cluster import Cluster
 from fastklr._cluster.exact import ExactSource
 from fastklr._cluster.restricted import RestrictedSource
 from fastklr._cluster.stored_rows import StoredRows
@@ -51,9 +51,7 @@ class ClusterFit:
         """The exact model consists of all the rows, so they come to the client."""
         chunks = split_into_chunks(X if dask.is_dask_collection(X) else None, *columns)
         blocks = [dask.delayed(as_rows)(block) for block in chunks.blocks]
-        with large_arguments():
-            futures = self.cluster.client.compute([*blocks, *chunks.column_parts()])
-        results = self.cluster.gather(futures)
+        results = self.cluster.compute([*blocks, *chunks.column_parts()])
         X = stack_rows(results[: len(blocks)]) if blocks else X
         return [X, *chunks.joined_columns(results[len(blocks) :])]
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastklr._arrays import Floats, Integers, Rows
 from fastklr._cluster import pieces
 from fastklr._cluster.chunks import Chunks, stack_rows
-from fastklr._cluster.cluster import Cluster, large_arguments
+from fastklr._cluster.cluster import Cluster
 from fastklr._cluster.pieces import PieceName, Survey
 from fastklr._cluster.session import Job, Session, StateLost, perform
 from fastklr._fitting.targets import Targets
@@ -146,9 +146,7 @@ class StoredRows:
             store = dask.delayed(partial(perform, fit, None, (pieces.store_chunk, number, kept)))
             key = (fit.replace("fit", "store"), self.cluster.epoch, number)
             tasks.append(store(self._blocks[number], dask_key_name=key))
-        with large_arguments():
-            futures = self.cluster.client.compute([*tasks, *extras])
-        results = self.cluster.gather(futures)
+        results = self.cluster.compute([*tasks, *extras])
         if any(outcome is None for outcome in results[: len(tasks)]):
             raise StateLost
         return [outcome.value for outcome in results[: len(tasks)]], results[len(tasks) :]

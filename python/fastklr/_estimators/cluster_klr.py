@@ -110,7 +110,7 @@ class KernelLogisticRegression(klr.KernelLogisticRegression):
         from fastklr._cluster.fitting import ClusterFit
 
         form, choice = self._form(), self._kernel_choice()
-        with open_cluster() as cluster:
+        with open_cluster(limits.deadline) as cluster:
             job = ClusterFit(cluster, self.C, form, choice, limits, self._targets, self._start)
             fit = job.fit(X, y, sample_weight)
         return replace(fit, attributes=fit.attributes | {"traffic_": asdict(cluster.traffic)})
