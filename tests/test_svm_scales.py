@@ -174,3 +174,16 @@ def test_a_tiny_nu_gives_the_smallest_enclosing_boundary(kernel, nu, weight):
     assert 0.2 < (expected == -1).mean() < 0.8
     assert (model.predict(new) == expected).mean() > 0.97
     assert (model.predict(X) == 1).all()
+
+
+@pytest.mark.parametrize("kernel", ["poly", "sigmoid"])
+@pytest.mark.parametrize("whole", [False, True], ids=["floats", "bytes"])
+def test_scores_stay_accurate_far_from_the_training_rows(kernel, whole):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 4, (2500, 64)).astype(float) if whole else normal(2500, 64)
+    model = fastklr.SVC(kernel=kernel, gamma=0.003, coef0=0.1).fit(X, np.arange(2500) % 2)
+    far = np.concatenate([factor * X[:50] for factor in (1, 5, 20, 80)])
+    products = 0.003 * far @ model.support_vectors_.T + 0.1
+    values = products**3 if kernel == "poly" else np.tanh(products)
+    expected = values @ model.dual_coef_[0] + model.intercept_
+    assert_allclose(model.decision_function(far), expected, rtol=0, atol=1e-3)

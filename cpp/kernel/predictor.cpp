@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kRowCostWorthFloat32 = 150;  // nanoseconds; below it, calls and input dominate
 constexpr size_t kProbeRows = 48;
+constexpr double kFloat32Rounding = 3e-8;  // the root-mean-square relative error of one rounding
 
 }  // namespace
 
@@ -45,10 +46,12 @@ Predictor::Predictor(const Matrix& vectors, const DistinctRows& distinct,
     }
   }
   float64_.engine = &kernel_.engine();
+  float64_.largest_norm = HUGE_VAL;
   if (kernel_.allows_float32() && real(rows.size()) * kernel_.entry_cost() > kRowCostWorthFloat32) {
-    if (float32_is_within(allowed_error, pool)) float32_.engine = &kernel_.engine();
-    if (kernel_.keep_bytes(pool) && float32_is_within(allowed_error, pool))
-      bytes_.engine = &kernel_.float32_engine();
+    float32_.largest_norm = float32_reach(allowed_error, pool);
+    if (float32_.largest_norm > 0) float32_.engine = &kernel_.engine();
+    if (kernel_.keep_bytes(pool)) bytes_.largest_norm = float32_reach(allowed_error, pool);
+    if (bytes_.largest_norm > 0) bytes_.engine = &kernel_.float32_engine();
   }
   // The usual route is packed now, while all threads are free for it.
   Route<float>& rough = bytes_.engine != nullptr ? bytes_ : float32_;
@@ -61,9 +64,10 @@ Predictor::Predictor(const Matrix& vectors, const DistinctRows& distinct,
 
 /// Compares float64 with the kernel's float32 tiles, which come from bytes once it keeps those. It
 /// does so on a few of the vectors, for the widest of the sums.
-bool Predictor::float32_is_within(double allowed_error, ThreadPool& pool) const {
+double Predictor::float32_reach(double allowed_error, ThreadPool& pool) const {
   const size_t size = kernel_.size();
   Vector weights;
+  std::vector<Index> distinct;
   for (size_t j = 0; j < columns_.size(); ++j) {
     if (j > 0 && columns_[j] == columns_[j - 1]) continue;
     double largest = 0;
@@ -72,13 +76,38 @@ bool Predictor::float32_is_within(double allowed_error, ThreadPool& pool) const 
       if (std::abs(coefficient) > std::abs(largest)) largest = coefficient;
     }
     weights.push_back(largest);
+    distinct.push_back(columns_[j]);
   }
   const std::vector<Index> probes = spaced_indices(size, kProbeRows);
   const std::vector<Index> all = index_range(size);
   Vector errors = multiply<float>(kernel_, probes, all, weights, 1, pool);
-  add_scaled(-1, multiply<double>(kernel_, probes, all, weights, 1, pool), errors);
+  const Vector sums = multiply<double>(kernel_, probes, all, weights, 1, pool);
+  add_scaled(-1, sums, errors);
   for (double& error : errors) error /= allowed_error;  // first, as tiny squares would underflow
-  return dot(errors, errors) <= real(errors.size());
+  const double variance = dot(errors, errors) / real(errors.size());
+  const KernelFunction& function = kernel_.engine().function();
+  if (!(variance <= 1)) return 0;
+  if (function.is_radial() || (function.type == KernelType::polynomial && function.degree == 0))
+    return HUGE_VAL;
+
+  // The variance of the error grows as (γ‖x‖² + |coef0|)^degree. Probes of small whole numbers may
+  // show none, so it counts as at least that of rounding their sums.
+  const double degree = function.type == KernelType::polynomial ? function.degree : 1;
+  const double shift = std::abs(function.coef0);
+  double growth = 0;
+  double rounding = 0;
+  for (size_t i = 0; i < probes.size(); ++i) {
+    growth += std::pow(scaled_norm(vectors_, distinct[probes[i]]) + shift, degree);
+    rounding += square(kFloat32Rounding * sums[i] / allowed_error);
+  }
+  const double reach = growth / std::max(variance * real(probes.size()), rounding);
+  return std::max(std::pow(reach, 1 / degree) - shift, 0.0);
+}
+
+double Predictor::scaled_norm(const Matrix& matrix, size_t row) const {
+  double norm = 0;
+  matrix.for_each_entry(row, [&](size_t /*column*/, double value) { norm += value * value; });
+  return kernel_.engine().function().gamma * norm;
 }
 
 template <class T>
@@ -101,7 +130,10 @@ std::vector<Index> Predictor::score(Route<T>& route, const Matrix& matrix, std::
   taken.reserve(rows.size());
   for (size_t i = 0; i < rows.size(); ++i) {
     const PackedRow<T>& row = part.rows()[i];
-    if (row.frequent_norm + row.rare_norm < largest_norm) {
+    const T norm = row.frequent_norm + row.rare_norm;  // bytes have 0 if they are on the grid
+    const bool measures = route.engine->packing().grid && std::isfinite(route.largest_norm);
+    if (norm < largest_norm &&
+        (measures ? scaled_norm(matrix, rows[i]) : norm) <= route.largest_norm) {
       rows[taken.size()] = rows[i];
       taken.push_back(row);
     } else {

@@ -45,6 +45,7 @@ class Predictor {
   template <class T>
   struct Route {
     const TileEngine* engine = nullptr;  ///< null if the route is not allowed
+    double largest_norm = 0;             ///< of the rows that it takes; see `float32_reach`
     std::once_flag once;
     TileColumns<T> columns;
     TileVectors<T> coefficients;
@@ -54,12 +55,16 @@ class Predictor {
   void prepare(Route<T>& route, ThreadPool& pool) const;
 
   /// Writes the scores of `rows`, where `out` has those of row `first`. Returns the rows that this
-  /// route cannot take: a value is off its grid, or a value or a score is out of its range.
+  /// route cannot take: a value is off its grid, or the row or a score is out of its range.
   template <class T>
   std::vector<Index> score(Route<T>& route, const Matrix& matrix, std::vector<Index> rows,
                            size_t first, double* out, ThreadPool& pool) const;
 
-  bool float32_is_within(double allowed_error, ThreadPool& pool) const;
+  /// The squared norm of a row, times gamma, up to which float32 tiles keep a score within
+  /// `allowed_error`. It is infinite for a radial kernel, and 0 if they fail on the vectors.
+  double float32_reach(double allowed_error, ThreadPool& pool) const;
+
+  double scaled_norm(const Matrix& matrix, size_t row) const;
 
   Matrix vectors_;
   FeatureKernel kernel_;
