@@ -33,6 +33,22 @@ def test_engine_passes_with_the_other_sets(name):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+# CPUID's bits for x86-64-v3 and v4, by register.
+VERSION_3 = [(0, bit) for bit in (0, 9, 12, 13, 19, 20, 22, 23, 26, 28, 29)]
+VERSION_3 += [(1, 3), (1, 5), (1, 8), (2, 0), (2, 5)]
+VERSION_4 = [(1, 16), (1, 17), (1, 28), (1, 30), (1, 31)]
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
+@pytest.mark.parametrize("missing", [None, *VERSION_3, *VERSION_4])
+def test_a_set_needs_every_feature_that_its_code_may_use(missing):
+    registers = [0, 0, 0]
+    for register, bit in {*VERSION_3, *VERSION_4} - {missing}:
+        registers[register] |= 1 << bit
+    best = "sse2" if missing in VERSION_3 else "avx2" if missing in VERSION_4 else "avx512"
+    assert _core.instruction_sets_for(*registers)[-1] == best
+
+
 def objectives():
     X, y = blobs(2100, 20, 3)
     return [

@@ -69,10 +69,24 @@ VERSION_1 = {
     "memory/job/memory.stat": "inactive_file 1\ntotal_inactive_file 30",
 }
 CGROUPS = {
-    "nested": ({"self": "0::/a/b"} | version_2("a/b", 1000) | version_2("a", 500), [930, 430]),
-    "unlimited": ({"self": "0::/a/b"} | version_2("a/b", "max") | version_2("a", 500), [430]),
-    "container": ({"self": "0::/not/mounted"} | version_2(".", 1000), [930]),
+    "nested": ({"self": "0::/a/b"} | version_2("a/b", 1000) | version_2("a", 500), [939, 439]),
+    "unlimited": ({"self": "0::/a/b"} | version_2("a/b", "max") | version_2("a", 500), [439]),
+    "container": ({"self": "0::/not/mounted"} | version_2(".", 1000), [939]),
     "version 1": ({"self": "5:cpu,cpuacct:/other\n4:memory:/job"} | VERSION_1, [930]),
+    "high": ({"self": "0::/a", "a/memory.high": 600} | version_2("a", 1000), [539]),
+    "only high": ({"self": "0::/a", "a/memory.high": 600} | version_2("a", "max"), [539]),
+    "unwritten and shared pages": (
+        {"self": "0::/a", "a/memory.high": "max"}
+        | version_2("a", 100)
+        | {"a/memory.stat": "file 90\nshmem 20\nactive_file 70\nfile_dirty 4\nfile_writeback 1"},
+        [65],
+    ),
+    "version 1, active pages": (
+        {"self": "4:memory:/job"}
+        | VERSION_1
+        | {"memory/job/memory.stat": "total_active_file 80\ntotal_dirty 5"},
+        [975],
+    ),
     "none": ({}, []),
 }
 

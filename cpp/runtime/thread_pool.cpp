@@ -4,6 +4,8 @@
 #include <exception>
 #include <system_error>
 
+#include "runtime/affinity.hpp"
+
 namespace fastklr {
 namespace {
 
@@ -89,6 +91,7 @@ void ThreadPool::start_workers(size_t count) {
 }
 
 void ThreadPool::serve() {
+  move_to_worker_cores();
   size_t seen = 0;
   const auto posted = [&] { return generation_ != seen; };
   while (true) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -9,7 +10,17 @@
 
 namespace fastklr::simd {
 
-/// The instruction sets that this build has and this CPU runs, best last.
+/// The registers in which x86's CPUID lists its features.
+struct CpuFeatures {
+  std::uint32_t basic = 0;       ///< leaf 1, ECX
+  std::uint32_t structured = 0;  ///< leaf 7, EBX
+  std::uint32_t extended = 0;    ///< leaf 0x80000001, ECX
+};
+
+/// The instruction sets of this build that a CPU with these features has, best last.
+std::vector<const Level*> levels_for(const CpuFeatures& cpu);
+
+/// The instruction sets that this build has and this machine runs, best last.
 std::vector<const Level*> supported_levels();
 
 /// The best supported level, or the one that FASTKLR_SIMD names.

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from typing import NamedTuple
+
+from fastklr._affinity import claim_cores
 
 _MEGABYTE = 1 << 20
 _SMALL_CACHE = 64 * _MEGABYTE
@@ -12,30 +15,53 @@ _MEMBERSHIP = "/proc/self/cgroup"
 _MOUNT = "/sys/fs/cgroup"
 
 
+class _MemoryFiles(NamedTuple):
+    limits: tuple[str, ...]
+    usage: str
+    cached: tuple[str, ...]
+    """Lines of memory.stat. They leave out shared memory and tmpfs, which cannot be dropped."""
+    unwritten: tuple[str, ...]
+
+
+_MEMORY_FILES = {
+    1: _MemoryFiles(
+        ("memory.limit_in_bytes",),
+        "memory.usage_in_bytes",
+        ("total_inactive_file", "total_active_file"),
+        ("total_dirty", "total_writeback"),
+    ),
+    2: _MemoryFiles(
+        ("memory.max", "memory.high"),  # above the second, the kernel throttles the process
+        "memory.current",
+        ("inactive_file", "active_file"),
+        ("file_dirty", "file_writeback"),
+    ),
+}
+
+
 @cache
 def _cores() -> int:
     """The cores that the machine, the first affinity and the cgroup quota allow.
 
     joblib knows this too, but importing it takes longer than a small command.
     """
-    return min([_allowed_cores(), *_cgroup_quotas()])
-
-
-def _allowed_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([claim_cores(), *_cgroup_quotas()])
 
 
 def _default_threads() -> int:
-    threads = min(_cores(), _allowed_cores())
+    threads = min(_cores(), claim_cores())
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     return min(threads, int(limit) or threads) if limit.isdecimal() else threads
 
 
 def thread_count(n_jobs: int | None) -> int:
     """Resolve ``n_jobs``: None and -1 are every usable core, -2 all but one, and so on."""
+    if n_jobs == 1:
+        return 1
+    default = _default_threads()  # which also frees the workers from a pinned caller's core
     if n_jobs is None:
-        return _default_threads()
-    return min(n_jobs, _MAX_THREADS) if n_jobs > 0 else max(_default_threads() + 1 + n_jobs, 1)
+        return default
+    return min(n_jobs, _MAX_THREADS) if n_jobs > 0 else max(default + 1 + n_jobs, 1)
 
 
 def cache_bytes(cache_size: float | str, rows: int) -> int:
@@ -63,17 +89,17 @@ def _available_bytes() -> int:
 
 
 def _cgroup_headroom(membership: str = _MEMBERSHIP, mount: str = _MOUNT) -> Iterator[int]:
-    """Yield what each enclosing cgroup still allows; file pages that it can drop count as free."""
-    files = {
-        1: ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-        2: ("memory.max", "memory.current", "inactive_file"),
-    }
+    """Yield what each enclosing cgroup still allows; clean page cache counts as free."""
     for version, folder in _cgroups("memory", membership, mount):
-        *sizes, droppable = files[version]
-        with suppress(ValueError):  # no such group here, or its limit is "max"
-            limit, used = map(int, _words(folder, *sizes))
-            statistics = _words(folder, "memory.stat")
-            yield limit - used + int(statistics[statistics.index(droppable) + 1])
+        files = _MEMORY_FILES[version]
+        limits = [int(word) for word in _words(folder, *files.limits) if word != "max"]
+        usage = _words(folder, files.usage)
+        if limits and usage:
+            words = _words(folder, "memory.stat")
+            statistics = dict(zip(words[::2], map(int, words[1::2]), strict=False))
+            cached = sum(statistics.get(name, 0) for name in files.cached)
+            unwritten = sum(statistics.get(name, 0) for name in files.unwritten)
+            yield min(limits) - int(usage[0]) + max(cached - unwritten, 0)
 
 
 def _cgroup_quotas(membership: str = _MEMBERSHIP, mount: str = _MOUNT) -> Iterator[int]:
