@@ -12,6 +12,10 @@ namespace {
 constexpr double kSmallestSharedJob = 8e3;  // nanoseconds
 constexpr double kWorkPerThreadStart = 1e5;
 
+// Estimates start with the credit of this much work done on time. It is a few of the scheduler's
+// time slices, so that one interruption of a short job does not pass for a loaded machine.
+constexpr double kTrustedNanoseconds = 2e7;
+
 /// Waking a sleeping thread costs more than the gap between a solver's parallel steps, so
 /// threads stay awake for a moment first.
 template <class Condition>
@@ -53,13 +57,31 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::run(size_t count, double nanoseconds, FunctionRef<void(size_t)> task) {
-  if (!worth_sharing(count, nanoseconds)) {
+  const bool is_long = nanoseconds > kWorkPerThreadStart;
+  const double start = is_long ? monitor_.elapsed_seconds() : 0;
+  size_t used = 1;
+  if (worth_sharing(count, nanoseconds)) {
+    share(count, task);
+    used = std::min(count, workers_.size() + 1);
+  } else {
     for (size_t i = 0; i < count; ++i) {
-      if (nanoseconds > kWorkPerThreadStart) monitor_.check();
+      if (is_long) monitor_.check();
       task(i);
     }
-    return;
   }
+  if (!is_long) return;
+  const double spent = 1e9 * (monitor_.elapsed_seconds() - start) * real(used);
+  estimated_nanoseconds_ += static_cast<std::uint64_t>(std::min(nanoseconds, 1e15));
+  spent_nanoseconds_ += static_cast<std::uint64_t>(spent);
+}
+
+double ThreadPool::expected_seconds(double nanoseconds) const {
+  const double slowdown = (static_cast<double>(spent_nanoseconds_) + kTrustedNanoseconds) /
+                          (static_cast<double>(estimated_nanoseconds_) + kTrustedNanoseconds);
+  return 1e-9 * nanoseconds * std::max(slowdown, 1.0) / real(busy_ ? 1 : threads_);
+}
+
+void ThreadPool::share(size_t count, FunctionRef<void(size_t)> task) {
   const auto job = std::make_shared<Job>(count, task);
   busy_ = true;
   {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -27,8 +28,9 @@ class ThreadPool {
 
   size_t threads() const { return threads_; }
 
-  /// The threads that a job begun now would get: only the caller, inside a task.
-  size_t threads_for_job() const { return busy_ ? 1 : threads_; }
+  /// How long a job of so many `nanoseconds` would take if it began now. Inside a task it gets one
+  /// thread, and it is as much slower than its estimate as the earlier jobs were.
+  double expected_seconds(double nanoseconds) const;
 
   Monitor& monitor() const { return monitor_; }
 
@@ -46,6 +48,7 @@ class ThreadPool {
  private:
   struct Job;
 
+  void share(size_t count, FunctionRef<void(size_t)> task);
   bool worth_sharing(size_t count, double nanoseconds);
   void start_workers(size_t count);
   void serve();
@@ -58,6 +61,8 @@ class ThreadPool {
   std::vector<std::thread> workers_;
   double unshared_nanoseconds_ = 0;
   std::atomic<bool> busy_ = false;
+  std::atomic<std::uint64_t> estimated_nanoseconds_ = 0;  // of the jobs that were timed
+  std::atomic<std::uint64_t> spent_nanoseconds_ = 0;      // on those, summed over their threads
 
   std::mutex mutex_;
   std::condition_variable job_posted_;

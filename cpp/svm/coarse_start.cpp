@@ -1,6 +1,7 @@
 #include "svm/coarse_start.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -77,18 +78,32 @@ DualSolution solve_from(RowCache& cache, const DualProblem& problem, Vector gues
   DualState state = zero_state(cache, problem);
   Vector start = make_feasible(state.coefficients, problem, {});
   const size_t filled = start.size() - static_cast<size_t>(std::ranges::count(start, 0.0));
-  if (cache.entries_are_dear() && real(filled) > kShareWorthAllRows * real(start.size()) &&
-      has_time_for(cache.cost_of_all_rows(), options, pool)) {
-    cache.keep_all(state.float64, pool);
-  }
-  if (cache.share_kept() < 1) {
-    if (std::optional<DualSolution> rough = solve_on_sample(cache, problem, options, pool)) {
-      if (!has_time_for(cache.kernel().product_cost(start.size(), filled), options, pool))
-        return std::move(*rough);
-      start = make_feasible(state.coefficients, problem, rough->state.gradient);
+
+  // Under a time limit the sample comes first: it shows how fast the machine is, and its model is
+  // the result if the first gradient takes too long.
+  const bool is_timed = std::isfinite(options.deadline);
+  std::optional<DualSolution> rough;
+  if (is_timed) rough = solve_on_sample(cache, problem, options, pool);
+  try {
+    std::optional<Monitor::TimeLimitScope> scope;
+    if (rough) scope.emplace(pool.monitor());
+    if (cache.entries_are_dear() && real(filled) > kShareWorthAllRows * real(start.size()) &&
+        has_time_for(cache.cost_of_all_rows(), options, pool)) {
+      cache.keep_all(state.float64, pool);
     }
+    if (cache.share_kept() < 1) {
+      if (!is_timed) rough = solve_on_sample(cache, problem, options, pool);
+      if (rough) {
+        if (!has_time_for(cache.kernel().product_cost(start.size(), filled), options, pool))
+          return std::move(*rough);
+        start = make_feasible(state.coefficients, problem, rough->state.gradient);
+      }
+    }
+    move_state(cache, problem, state, start, pool);
+  } catch (const OutOfTime&) {
+    if (!rough) throw;
+    return std::move(*rough);
   }
-  move_state(cache, problem, state, start, pool);
   return solve_dual(cache, problem, std::move(state), options, pool);
 }
 

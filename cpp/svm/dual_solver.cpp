@@ -393,8 +393,7 @@ DualState zero_state(const RowCache& cache, const DualProblem& problem) {
 bool has_time_for(double nanoseconds, const SmoOptions& options, const ThreadPool& pool) {
   const Monitor& monitor = pool.monitor();
   return !monitor.out_of_time() &&
-         monitor.elapsed_seconds() + 1e-9 * nanoseconds / real(pool.threads_for_job()) <
-             options.deadline;
+         monitor.elapsed_seconds() + pool.expected_seconds(nanoseconds) < options.deadline;
 }
 
 double float64_error(const KernelOperator& kernel, double norm) {
