@@ -231,7 +231,8 @@ def test_model_saves_and_predicts_without_dask(client, tmp_path):
 @pytest.mark.parametrize("workers", [1, 3, 64])
 def test_shares_add_up_and_touch_only_their_ranges(workers):
     X, _ = blobs(1500)
-    function, run = _core.KernelFunction(_core.KernelType.rbf, 0.2, 3, 0.0, False), _core.Run(2)
+    function = _core.KernelFunction(_core.KernelType.rbf, 0.2, 3, 0.0, False, [])
+    run = _core.Run(2)
     kernel = _core.Kernel.of_features(core_matrix(X), np.arange(1500), function, True, run)
     vector, total = np.random.default_rng(0).normal(size=1500), np.zeros(1500)
     for i in range(workers):
