@@ -123,6 +123,7 @@ time.sleep(0.2)
         "SVC(C=100, verbose=True).fit(X, y)",
         "KernelLogisticRegression(n_components=300).fit(X, y)",
         "model.predict(X)",
+        "SVC(kernel=lambda A, B: time.sleep(0.01) or A @ B.T, cache_size=1).fit(X, y)",
     ],
 )
 def test_python_exits_cleanly_while_a_daemon_thread_is_in_the_core(call):

@@ -46,9 +46,9 @@ KernelPointer precomputed_kernel(const OwnedMatrix& x, const Array<Index>& rows,
 KernelPointer callable_kernel(const py::function& function, const Array<Index>& rows,
                               const Run& run) {
   const auto evaluate = [function = py::handle(function)](Indices left, Indices right) {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     const auto array = [](Indices list) { return Array<Index>(std::ssize(list), list.data()); };
-    Vector block = copy(function(array(left), array(right)).cast<Array<double>>());
+    Vector block = copy(call_python(function, array(left), array(right)).cast<Array<double>>());
     require(block.size() == left.size() * right.size(), "the kernel's result has the wrong size");
     return block;
   };
