@@ -14,8 +14,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score, cross_validate
 
 from fastklr import SVCCV, KernelLogisticRegressionCV, LogisticRegressionCV
-from fastklr._tuning.dataset import Dataset
-from fastklr._tuning.folds import Shuffle
+from fastklr._fitting.dataset import Dataset
+from fastklr._fitting.folds import Shuffle
 from tests.test_tuning_scores import each_kernel_search, each_search, noisy_classes
 
 CHANCE = "no better than the class shares"
@@ -24,7 +24,7 @@ CHANCE = "no better than the class shares"
 def fold_of_each_row(X, y, count=5, groups=None, **options):
     data = Dataset(X, np.unique(y), y, np.ones(len(y)), np.ones(y.max() + 1))
     folds = np.full(len(y), -1)
-    for number, (train, test) in enumerate(Shuffle(data, **options).folds(count, groups)):
+    for train, test, number in Shuffle(data, **options).folds(count, groups):
         assert sorted([*train, *test]) == list(range(len(y)))
         folds[test] = number
     return folds

@@ -16,8 +16,8 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, cross_va
 
 import fastklr
 from fastklr import SVCCV, KernelLogisticRegressionCV, LinearSVCCV, LogisticRegressionCV
-from fastklr._tuning.dataset import Dataset, Split
-from fastklr._tuning.folds import Shuffle
+from fastklr._fitting.dataset import Dataset, Split
+from fastklr._fitting.folds import Shuffle
 from tests.test_tuning_scores import each_kernel_search, each_search, noisy_classes
 
 
@@ -83,7 +83,7 @@ def test_a_sample_keeps_groups_apart_and_rare_classes():
     labels, groups = np.repeat([0, 1], [990, 10]), np.arange(1000) % 17
     data = Dataset(np.arange(1000.0)[:, None], np.arange(2), labels, np.ones(1000), None)
     splits = [Split(*parts) for parts in GroupKFold(3).split(labels, groups=groups)]
-    for train, test in Shuffle(data).thinned(splits, 100):
+    for train, test, _ in Shuffle(data).thinned(splits, 100):
         assert not set(groups[train]) & set(groups[test])
         assert list(np.bincount(labels[np.append(train, test)])) == [99, 10]
 
@@ -269,7 +269,7 @@ import sys
 import numpy as np
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.limits import Limits
-from fastklr._tuning.dataset import Dataset
+from fastklr._fitting.dataset import Dataset
 from fastklr._tuning.kernel_families import SvcFamily
 from fastklr._tuning.tune import tune
 labels = np.repeat([0, 1, 2, 3], [20, 20, 2, 1])

@@ -81,6 +81,7 @@ void bind_data(py::module_& module);
 void bind_kernels(py::module_& module);
 void bind_svm(py::module_& module);
 void bind_klr(py::module_& module);
+void bind_learning(py::module_& module);
 void bind_linear(py::module_& module);
 void bind_text(py::module_& module);
 void bind_tuning(py::module_& module);

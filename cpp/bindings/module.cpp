@@ -45,6 +45,7 @@ PYBIND11_MODULE(_core, module) {
   bind_kernels(module);
   bind_svm(module);
   bind_klr(module);
+  bind_learning(module);
   bind_linear(module);
   bind_text(module);
   bind_tuning(module);

@@ -31,8 +31,8 @@ void multiply_strip(const DenseMatrix<float>& a, size_t column, bool transposed,
                                    out_stride, accumulate);
 }
 
-/// Writes L⁻¹ for the block LLᵀ on the diagonal, and returns the block's log-determinant.
-std::optional<double> invert_factor(const DenseMatrix<float>& matrix, size_t first,
+/// Writes L⁻¹ for the block LLᵀ on the diagonal, unless that is not positive definite.
+bool invert_factor(const DenseMatrix<float>& matrix, size_t first,
                                     DenseMatrix<float>& inverse) {
   // The row operations that make the block triangular turn an identity beside it into L⁻¹. Both
   // fit in one square: the identity's columns fill in as those of the block are cleared.
@@ -40,11 +40,9 @@ std::optional<double> invert_factor(const DenseMatrix<float>& matrix, size_t fir
   for (size_t i = 0; i < kSide; ++i) {
     for (size_t j = 0; j <= i; ++j) block[i][j] = block[j][i] = matrix[first + i][first + j];
   }
-  double log_determinant = 0;
   for (size_t k = 0; k < kSide; ++k) {
     const float pivot = std::exchange(block[k][k], 1.0F);
-    if (!(pivot > 0)) return std::nullopt;
-    log_determinant += std::log(pivot);
+    if (!(pivot > 0)) return false;
     float row[kSide];
     std::copy_n(block[k], kSide, row);
     for (size_t i = k + 1; i < kSide; ++i) {
@@ -54,23 +52,20 @@ std::optional<double> invert_factor(const DenseMatrix<float>& matrix, size_t fir
     const float scale = 1 / std::sqrt(pivot);
     for (size_t j = 0; j < kSide; ++j) inverse[k][j] = j <= k ? scale * row[j] : 0;
   }
-  return log_determinant;
+  return true;
 }
 
 }  // namespace
 
 // Sweeping the block P, whose rows are R, maps the rest to A - RᵀP⁻¹R, R to P⁻¹R, and P to -P⁻¹.
 // Once all blocks are swept the matrix is -A⁻¹.
-std::optional<double> invert_lower(DenseMatrix<float>& matrix) {
-  const size_t size = matrix.rows();
+bool invert_lower(DenseMatrix<float>& matrix) {
+  const size_t size = matrix.columns();
   DenseMatrix<float> factor(kSide, kSide);
   DenseMatrix<float> strip(kSide, size);
   DenseMatrix<float> whitened(kSide, size);
-  double log_determinant = 0;
   for (size_t first = 0; first < size; first += kSide) {
-    const std::optional<double> part = invert_factor(matrix, first, factor);
-    if (!part) return std::nullopt;
-    log_determinant += *part;
+    if (!invert_factor(matrix, first, factor)) return false;
     for (size_t i = 0; i < kSide; ++i) {
       std::copy_n(matrix[first + i], first, strip[i]);
       std::fill_n(strip[i] + first, kSide, 0.0F);
@@ -91,11 +86,11 @@ std::optional<double> invert_lower(DenseMatrix<float>& matrix) {
   }
   for (size_t i = 0; i < size; ++i)
     std::transform(matrix[i], matrix[i] + i + 1, matrix[i], std::negate());
-  return log_determinant;
+  return true;
 }
 
 void mirror_lower(DenseMatrix<float>& matrix) {
-  for (size_t row = 0; row < matrix.rows(); row += kSide) {
+  for (size_t row = 0; row < matrix.columns(); row += kSide) {
     for (size_t column = 0; column < row; column += kSide)
       transpose_block(matrix, row, column, matrix, column, row);
     for (size_t i = row; i < row + kSide; ++i) {

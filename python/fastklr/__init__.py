@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fastklr import _affinity  # noqa: F401  (it records the cores before another import pins them)
 from fastklr._build_info import build_info
 
 if TYPE_CHECKING:
@@ -18,17 +19,21 @@ if TYPE_CHECKING:
     from fastklr._files.storage import load, save
     from fastklr._files.svmlight import load_svmlight
     from fastklr._fitting.newton import LongFitWarning
+    from fastklr._tables.estimators import TableClassifier, TableRegressor
     from fastklr._tuning.kernel_estimators import SVCCV, KernelLogisticRegressionCV
     from fastklr._tuning.linear_estimators import LinearSVCCV, LogisticRegressionCV
+    from fastklr._tuning.regression_estimators import SVRCV, KernelRidgeCV
 
 __version__ = "0.3.0"
 __all__ = [
     "SVC",
     "SVCCV",
     "SVR",
+    "SVRCV",
     "KernelLogisticRegression",
     "KernelLogisticRegressionCV",
     "KernelRidge",
+    "KernelRidgeCV",
     "LinearSVC",
     "LinearSVCCV",
     "LinearSVR",
@@ -39,6 +44,8 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "Perceptron",
+    "TableClassifier",
+    "TableRegressor",
     "build_info",
     "load",
     "load_svmlight",
@@ -64,6 +71,10 @@ _MODULES = {
     "LongFitWarning": "_fitting.newton",
     "KernelLogisticRegressionCV": "_tuning.kernel_estimators",
     "SVCCV": "_tuning.kernel_estimators",
+    "KernelRidgeCV": "_tuning.regression_estimators",
+    "SVRCV": "_tuning.regression_estimators",
+    "TableClassifier": "_tables.estimators",
+    "TableRegressor": "_tables.estimators",
     "LinearSVCCV": "_tuning.linear_estimators",
     "LogisticRegressionCV": "_tuning.linear_estimators",
 }

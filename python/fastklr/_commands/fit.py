@@ -15,6 +15,7 @@ from fastklr._commands.training_data import TrainingData, read_training_data, su
 from fastklr._files.model_file import write_model
 from fastklr._files.saved import SavedModel
 from fastklr._files.streams import check_output
+from fastklr._fitting.dataset import Dataset
 from fastklr._fitting.fit import STOP_REASONS
 from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.limits import Limits
@@ -22,7 +23,6 @@ from fastklr._fitting.linear import LinearObjective
 from fastklr._fitting.newton import NewtonForm
 from fastklr._resources import thread_count
 from fastklr._tables.preprocessing import Preprocessing, Validation
-from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family
 from fastklr._tuning.kernel_families import KlrFamily, SvcFamily
 from fastklr._tuning.linear_family import LinearFamily

@@ -9,7 +9,8 @@ from scipy.sparse import coo_array, issparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from fastklr._arrays import Floats, Integers, Rows, core_matrix
+from fastklr._arrays import Floats, Integers, Rows, core_matrix, row_count
+from fastklr._fitting.dataset import Dataset
 from fastklr._fitting.targets import Targets, balanced_class_weights
 
 
@@ -74,6 +75,24 @@ def regression_targets(y: Any, rows: int, sample_weight: ArrayLike | None) -> Ta
     if np.abs(values).max() > 1e100:
         raise ValueError("y has values beyond ±1e100. Rescale it.")
     return Targets.of_values(values, check_sample_weights(sample_weight, rows))
+
+
+def classification_dataset(
+    X: Rows, y: Any, sample_weight: ArrayLike | None, class_weight: Any
+) -> Dataset:
+    classes, labels = _classes_and_labels(_check_column(y, row_count(X)))
+    weights, class_weights = check_sample_weights(sample_weight, row_count(X)), None
+    if class_weight != "balanced":
+        class_weights = _resolve_class_weights(class_weight, classes, np.ones(len(classes)))
+    data = Dataset(X, classes, labels.astype(np.uint32), weights, class_weights)
+    data.targets()  # refuses weights that leave one class
+    return data
+
+
+def regression_dataset(X: Rows, y: Any, sample_weight: ArrayLike | None) -> Dataset:
+    targets = regression_targets(y, row_count(X), sample_weight)
+    weights = (targets.sample_weights, targets.class_weights)
+    return Dataset(X, targets.classes, targets.labels, *weights, targets.values)
 
 
 def _check_column(y: Any, rows: int) -> NDArray[Any]:

@@ -12,7 +12,8 @@ from sklearn.utils.validation import validate_data
 from fastklr._arrays import Floats, Rows, row_count, shape_of
 from fastklr._estimators.base import Estimator, as_attribute
 from fastklr._estimators.inputs import well_formed
-from fastklr._fitting.kernel_setup import Gamma, KernelChoice
+from fastklr._fitting.bandwidths import with_learned_gamma
+from fastklr._fitting.kernel_setup import Gamma, KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.targets import Targets
 from fastklr._models.expansion import KernelExpansion
@@ -64,8 +65,12 @@ class KernelEstimator(Estimator):
     def _kernel_choice(self) -> KernelChoice:
         return KernelChoice(self.kernel, self.gamma, self.degree, self.coef0, self.cache_size)
 
-    def _resolved_choice(self, X: Rows, targets: Targets, limits: Limits) -> KernelChoice:
-        return self._kernel_choice()
+    def _set_up(
+        self, X: Rows, targets: Targets, limits: Limits, noise: float | None, **options: Any
+    ) -> TrainingKernel:
+        """`noise` is as in `with_learned_gamma`, and the options as in `set_up_kernel`."""
+        choice = with_learned_gamma(self._kernel_choice(), X, targets, limits, noise)
+        return set_up_kernel(X, targets, choice, threads=limits.threads, **options)
 
     def _may_start_warm(self, X: Rows, classes: NDArray[Any]) -> bool:
         return (

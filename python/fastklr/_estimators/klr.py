@@ -12,9 +12,10 @@ from fastklr._arrays import Floats, Rows, row_count
 from fastklr._estimators.base import LogisticClassifier
 from fastklr._estimators.inputs import encode_targets
 from fastklr._estimators.kernel_base import KernelEstimator
+from fastklr._fitting.bandwidths import with_learned_gamma
 from fastklr._fitting.fit import Fit, solved_at_once
-from fastklr._fitting.kernel_setup import KernelChoice, set_up_kernel
-from fastklr._fitting.klr import fit_klr
+from fastklr._fitting.kernel_setup import Gamma, KernelChoice
+from fastklr._fitting.klr import LOGISTIC_CURVATURE, fit_klr
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.newton import NewtonForm
 from fastklr._fitting.targets import OneWeightedClass, Targets
@@ -95,7 +96,7 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
         self,
         C: float = 1.0,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
-        gamma: float | str = "variance",
+        gamma: Gamma = "variance",
         degree: int = 3,
         coef0: float = 0.0,
         fit_intercept: bool = True,
@@ -134,13 +135,13 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         form, targets = self._form(), self._targets(y, row_count(X), sample_weight)
-        problem = form.set_up(X, targets, self._kernel_choice(), limits.threads)
+        problem = form.set_up(X, targets, self._learned_choice(X, targets, limits), limits.threads)
         return fit_klr(problem, self.C, form, limits, self._start(X, targets))
 
     def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
         if hasattr(type(X), "__dask_graph__"):  # its rows are on the workers
             return super()._constant_fit(X, problem, limits)
-        training = set_up_kernel(X, problem.targets, self._kernel_choice(), threads=limits.threads)
+        training = self._set_up(X, problem.targets, limits, noise=None)
         # One row with the coefficient 0 keeps every attribute in its usual form.
         row, zero = training.training.rows[:1].astype(np.intp), np.zeros((1, 1), np.uint32)
         function = training.expansion(row, zero[0], zero, np.zeros((1, 1)), np.zeros(1), 0.0)
@@ -152,6 +153,10 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
         choice = super()._kernel_choice()
         # Components need only a few columns of a callable's matrix.
         return choice if self.n_components is None else choice._replace(cache_size=0)
+
+    def _learned_choice(self, X: Rows, targets: Targets, limits: Limits) -> KernelChoice:
+        noise = 1 / (self.C * LOGISTIC_CURVATURE)
+        return with_learned_gamma(self._kernel_choice(), X, targets, limits, noise)
 
     def _form(self) -> NewtonForm:
         if math.isinf(self.C):

@@ -10,7 +10,7 @@ from fastklr._arrays import Rows, row_count
 from fastklr._estimators.inputs import encode_targets
 from fastklr._estimators.svc import PairwiseClassifier
 from fastklr._fitting.fit import Fit
-from fastklr._fitting.kernel_setup import set_up_kernel
+from fastklr._fitting.kernel_setup import Gamma
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.svc import fit_nu_svc
 
@@ -53,7 +53,7 @@ class NuSVC(PairwiseClassifier):
         nu: float = 0.5,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         probability: bool = False,
@@ -90,5 +90,5 @@ class NuSVC(PairwiseClassifier):
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
-        problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
+        problem = self._set_up(X, targets, limits, noise=None)
         return fit_nu_svc(problem, self.nu, self._calibrates, limits, self._start(problem))

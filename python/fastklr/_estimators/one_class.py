@@ -11,7 +11,7 @@ from fastklr._arrays import Floats, Rows, row_count
 from fastklr._estimators.inputs import check_sample_weights
 from fastklr._estimators.svm_base import SupportVectorMachine
 from fastklr._fitting.fit import Fit
-from fastklr._fitting.kernel_setup import set_up_kernel
+from fastklr._fitting.kernel_setup import Gamma
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.one_class import fit_one_class
 from fastklr._fitting.targets import Targets
@@ -63,7 +63,7 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
         nu: float = 0.5,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         tol: float = 1e-3,
@@ -112,7 +112,5 @@ class OneClassSVM(OutlierMixin, SupportVectorMachine):  # type: ignore[misc]
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = Targets.of_values(np.empty(0), check_sample_weights(sample_weight, row_count(X)))
-        problem = set_up_kernel(
-            X, targets, self._kernel_choice(), threads=limits.threads, may_centre=False
-        )
+        problem = self._set_up(X, targets, limits, noise=None, may_centre=False)
         return fit_one_class(problem, self.nu, False, limits, self._start(problem))

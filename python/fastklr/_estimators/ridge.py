@@ -15,6 +15,7 @@ from fastklr._estimators.base import Regressor
 from fastklr._estimators.inputs import regression_targets
 from fastklr._estimators.kernel_base import KernelEstimator
 from fastklr._estimators.parameters import is_number, refusal
+from fastklr._fitting.bandwidths import with_learned_gamma
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import Gamma, KernelChoice
 from fastklr._fitting.limits import Limits
@@ -138,8 +139,10 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):  # type: ignore
             options = {"degree": self.degree, "coef0": self.coef0}
             options |= {} if given is None else {"gamma": given}
             kernel = partial(pairwise_kernels, metric=kernel, filter_params=True, **options)
-        gamma = "auto" if given is None else given
-        return KernelChoice(kernel, gamma, int(self.degree), self.coef0, self.cache_size)
+        # Components need only a few columns of a callable's matrix.
+        gamma, cache_size = "auto" if given is None else given, self.cache_size
+        cache_size = 0 if self.n_components else cache_size
+        return KernelChoice(kernel, gamma, int(self.degree), self.coef0, cache_size)
 
     def _form(self) -> NewtonForm:
         return NewtonForm(bool(self.fit_intercept), self.n_components)
@@ -149,7 +152,8 @@ class KernelRidge(MultiOutputMixin, KernelEstimator, Regressor):  # type: ignore
         Y = y.reshape(len(y), -1)
         columns = [regression_targets(column, row_count(X), sample_weight) for column in Y.T]
         alphas, weights = self._alphas(len(columns)), columns[0].sample_weights
-        form, choice = self._form(), self._resolved_choice(X, Targets.of_values(y, weights), limits)
+        form, targets = self._form(), Targets.of_values(y, weights)
+        choice = with_learned_gamma(self._kernel_choice(), X, targets, limits, float(alphas.mean()))
         problem = form.set_up(X, Targets.of_values(np.empty(0), weights), choice, limits.threads)
         least = _LEAST_PENALTY * (problem.operator.largest_entry or 1) * weights.max()
         fit = fit_ridge(problem, Y, 1 / np.where(alphas > 0, alphas, least), form, limits)

@@ -13,7 +13,7 @@ from fastklr._estimators.base import Classifier
 from fastklr._estimators.inputs import encode_targets
 from fastklr._estimators.svm_base import SupportVectorMachine
 from fastklr._fitting.fit import Fit
-from fastklr._fitting.kernel_setup import set_up_kernel
+from fastklr._fitting.kernel_setup import Gamma
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.svc import fit_svc
 
@@ -177,7 +177,7 @@ class SVC(PairwiseClassifier):
         C: float = 1.0,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         probability: bool = False,
@@ -214,5 +214,5 @@ class SVC(PairwiseClassifier):
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = encode_targets(y, row_count(X), sample_weight, self.class_weight)
-        problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
+        problem = self._set_up(X, targets, limits, noise=1 / self.C)
         return fit_svc(problem, self.C, self._calibrates, limits, self._start(problem, self.C))

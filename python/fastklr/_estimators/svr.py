@@ -12,9 +12,15 @@ from fastklr._estimators.base import Regressor
 from fastklr._estimators.inputs import regression_targets
 from fastklr._estimators.svm_base import SupportVectorMachine
 from fastklr._fitting.fit import Fit
-from fastklr._fitting.kernel_setup import set_up_kernel
+from fastklr._fitting.kernel_setup import Gamma
 from fastklr._fitting.limits import Limits
-from fastklr._fitting.svr import fit_nu_svr, fit_svr
+from fastklr._fitting.svr import fit_nu_svr, fit_svr, svr_curvature
+from fastklr._fitting.targets import Targets, weighted_deviation
+
+
+def _noise(targets: Targets, C: float) -> float:
+    deviation = weighted_deviation(targets.values, targets.sample_weights)
+    return 1 / (C * svr_curvature(deviation or 1.0))
 
 
 class SVR(SupportVectorMachine, Regressor):
@@ -63,7 +69,7 @@ class SVR(SupportVectorMachine, Regressor):
         epsilon: float = 0.1,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         tol: float = 1e-3,
@@ -93,7 +99,7 @@ class SVR(SupportVectorMachine, Regressor):
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = regression_targets(y, row_count(X), sample_weight)
-        problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
+        problem = self._set_up(X, targets, limits, _noise(targets, self.C))
         fit = fit_svr(problem, self.C, self.epsilon, False, limits, self._start(problem, self.C))
         warn_if_constant(type(self).__name__, fit, self.C)
         return fit
@@ -137,7 +143,7 @@ class NuSVR(SupportVectorMachine, Regressor):
         C: float = 1.0,
         kernel: str | Callable[[Any, Any], Any] = "rbf",
         degree: int = 3,
-        gamma: float | str = "scale",
+        gamma: Gamma = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
         tol: float = 1e-3,
@@ -167,7 +173,7 @@ class NuSVR(SupportVectorMachine, Regressor):
 
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = regression_targets(y, row_count(X), sample_weight)
-        problem = set_up_kernel(X, targets, self._kernel_choice(), threads=limits.threads)
+        problem = self._set_up(X, targets, limits, _noise(targets, self.C))
         fit = fit_nu_svr(problem, self.C, self.nu, False, limits, self._start(problem, self.C))
         warn_if_constant(type(self).__name__, fit, self.C)
         return fit

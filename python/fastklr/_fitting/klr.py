@@ -15,6 +15,9 @@ from fastklr._models.expansion import KernelExpansion
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
+LOGISTIC_CURVATURE = 0.25
+"""p(1 - p) at the boundary between classes."""
+
 
 def fit_klr(
     problem: TrainingKernel,

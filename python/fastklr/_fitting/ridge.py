@@ -15,6 +15,7 @@ from fastklr._fitting.linear import LinearObjective
 from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.newton import NewtonForm, newton_expansion, solve_newton
 from fastklr._fitting.targets import weighted_deviation
+from fastklr._models.expansion import KernelExpansion
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
@@ -32,17 +33,30 @@ class _Solution(NamedTuple):
 
 
 def fit_ridge(
-    problem: TrainingKernel, Y: Floats, Cs: Floats, form: NewtonForm, limits: Limits
+    problem: TrainingKernel,
+    Y: Floats,
+    Cs: Floats,
+    form: NewtonForm,
+    limits: Limits,
+    start: KernelExpansion | None = None,
 ) -> Fit:
     """Minimise ½‖w‖² + C Σᵢ sᵢ·½(yᵢ - f(xᵢ))² for each column of Y, which has a row for each of X.
 
-    Rows with the same features act as one point with their mean value.
+    Rows with the same features act as one point with their mean value. `start` is a model of one
+    column, on the same rows.
     """
     training, count = problem.training, Y.shape[1]
     weights, bins = training.targets.sample_weights, training.points + 1
     means = [np.bincount(bins, weights * y)[1:] / training.sample_weights for y in Y.T]
     solutions = [
-        _solve(problem, means[n], float(Cs[n]), form, portion(limits, n / count, (n + 1) / count))
+        _solve(
+            problem,
+            means[n],
+            float(Cs[n]),
+            form,
+            portion(limits, n / count, (n + 1) / count),
+            start,
+        )
         for n in range(count)
     ]
     by_point = np.array([solution.coefficients for solution in solutions])
@@ -85,7 +99,12 @@ def unit_scale(values: Floats, weights: Floats, intercept: bool) -> tuple[float,
 
 
 def _solve(
-    problem: TrainingKernel, values: Floats, C: float, form: NewtonForm, limits: Limits
+    problem: TrainingKernel,
+    values: Floats,
+    C: float,
+    form: NewtonForm,
+    limits: Limits,
+    start: KernelExpansion | None,
 ) -> _Solution:
     training = problem.training
     check_costs(C, training.sample_weights)
@@ -105,7 +124,10 @@ def _solve(
         if route := LinearRoute.of(on_means, form.intercept, limits.threads):
             return _solve_in_primal(route, C, form, limits)
     loss = _core.SquaredLoss((values - centre) / unit, C * training.sample_weights)
-    result, report = solve_newton(problem, loss, C, form, limits)
+    if start is not None:
+        intercepts = (start.intercepts - centre) / unit
+        start = replace(start, coefficients=start.coefficients / unit, intercepts=intercepts)
+    result, report = solve_newton(problem, loss, C, form, limits, start)
     coefficients[result.support] = unit * result.coefficients
     report["objective_"] *= unit**2
     return _Solution(coefficients, centre + unit * result.intercepts[0], result.stop, report)

@@ -133,3 +133,8 @@ def _linear_start(
     objective = LinearObjective("epsilon_insensitive", C, epsilon=epsilon)
     rough = replace(limits, tolerance=1e-5, max_steps=2000, progress=None)
     return np.asarray(route.solve(objective, rough)[1][0])
+
+
+def svr_curvature(spread: float) -> float:
+    """The curvature of a parabola that matches |error| at a typical error, half y's spread."""
+    return 2 / spread

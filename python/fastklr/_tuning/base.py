@@ -9,23 +9,29 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from fastklr import _core
 from fastklr._arrays import Rows, row_count
-from fastklr._estimators.base import Classifier, Estimator
-from fastklr._estimators.inputs import check_sample_weights, encode_targets
+from fastklr._estimators.base import Estimator
+from fastklr._estimators.inputs import (
+    check_sample_weights,
+    classification_dataset,
+    regression_dataset,
+)
 from fastklr._estimators.parameters import is_number, refusal
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.fit import STOP_REASONS, Fit
+from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion
+from fastklr._fitting.targets import OneWeightedClass
 from fastklr._models.model import Link, Model
 from fastklr._tuning import scorers
-from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting
-from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.results import chance_warning, search_attributes
 from fastklr._tuning.routing import Routed, is_routing_enabled, route, router_of
@@ -39,9 +45,8 @@ MAX_GRID_VALUES = 10_000
 class SearchEstimator(Estimator):
     """Comes before the tuned class among the bases, whose predictions and attributes it takes."""
 
-    _tuned_class: ClassVar[type[Classifier]]
+    _tuned_class: ClassVar[type[Estimator]]
     _default_scoring: ClassVar[str]
-    _setting_name: ClassVar[str] = ""
     _allows_infinite_C: ClassVar[bool] = True
 
     # The default folds keep groups together, so the search itself asks for them.
@@ -70,7 +75,7 @@ class SearchEstimator(Estimator):
         X : array-like or sparse matrix of shape (n_samples, n_features)
             Training rows; for ``kernel="precomputed"``, their kernel matrix.
         y : array-like of shape (n_samples,)
-            Class labels.
+            Class labels, or a regressor's targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights for the fits and for the scores.
         groups : array-like of shape (n_samples,), default=None
@@ -89,7 +94,7 @@ class SearchEstimator(Estimator):
     def score(
         self, X: Rows, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
     ) -> float:
-        """Return the score by ``scoring`` or, if that is None, the accuracy."""
+        """Return the score by ``scoring`` or, if that is None, the accuracy or R²."""
         metadata = route(self, "score", {"sample_weight": sample_weight}, params).scorer
         if self._scoring is None:
             return float(super().score(X, y, **metadata))
@@ -104,7 +109,7 @@ class SearchEstimator(Estimator):
         return router_of(self, scorer)
 
     @property
-    def best_estimator_(self) -> Classifier:
+    def best_estimator_(self) -> Estimator:
         """The fitted model, as an estimator of the tuned class."""
         model = self._fitted()
         estimator = self._candidate(**self.best_params_)
@@ -117,14 +122,25 @@ class SearchEstimator(Estimator):
         """scikit-learn spells its default, accuracy, as "warn"."""
         return "accuracy" if self.scoring == "warn" else self.scoring
 
-    def _family(self) -> Family:
+    def _family(self, data: Dataset) -> Family:
         raise NotImplementedError
 
     def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting] | None:
         """The values to try beside C; None to search for them."""
         return [None]
 
-    def _candidate(self, **parameters: Any) -> Classifier:
+    def _learn(
+        self,
+        family: Family,
+        shuffle: Shuffle,
+        splits: list[Split],
+        groups: ArrayLike | None,
+        limits: Limits,
+    ) -> Family:
+        """The family to search, once whatever it learns from the splits is learned."""
+        return family
+
+    def _candidate(self, **parameters: Any) -> Estimator:
         estimator = self._tuned_class()
         shared = {
             name: self.__dict__[name] for name in estimator.get_params() if name in self.__dict__
@@ -144,24 +160,35 @@ class SearchEstimator(Estimator):
         data = self._dataset(X, y, sample_weight)
         if (weights := routed.scorer.get("sample_weight")) is not sample_weight:
             data = replace(data, scorer_weights=check_sample_weights(weights, row_count(X)))
-        Cs, settings = self._checked_Cs(), self._settings(data, limits)
+        Cs, settings = self._checked_Cs(data), self._settings(data, limits)
         points = len(Cs or [0]) * len(settings or [0])
         if points > MAX_GRID_VALUES:
             raise ValueError(f"The grid has {points:,} points; the limit is {MAX_GRID_VALUES:,}.")
         family, metric = self._judge(data, options["frame"], y, sample_weight is not None, routed)
         shuffle = Shuffle(data, limits.seed, limits.threads, get_tags(self).input_tags.pairwise)
         splits = self._splits(shuffle, options["own"]["groups"], routed.splitter)
+        family = self._learn(family, shuffle, splits, options["own"]["groups"], limits)
         found = search(family, shuffle, splits, [metric], limits, Cs, settings)
         self._warn_of_gaps(found, whole_grid=Cs is not None)
         fit = self._final_fit(found, portion(limits, SEARCH_SHARE, 1))
-        attributes = search_attributes(found.board, found.best, self._setting_name)
+        attributes = search_attributes(found.board, found.best)
         stop = fit.stop if found.board.is_complete else _core.Stop.time_limit
         return Fit(fit.model, stop, attributes | fit.attributes)
 
     def _final_fit(self, found: Found, limits: Limits) -> Fit:
         if not self.refit:
             return Fit(Model(NO_FUNCTION, Link.LARGEST), _core.Stop.converged, {})
-        return self._family().fit(found.board.data, found.best, limits)
+        data, family = found.board.data, self._family(found.board.data)
+        gamma = found.board.family.parameters(found.best).get("gamma")
+        if isinstance(gamma, np.ndarray):
+            return family.with_gammas(gamma).fit(data, found.best._replace(setting=1.0), limits)
+        return family.fit(data, found.best, limits)
+
+    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
+        """Every point gives this model, so there is no search."""
+        fit = super()._constant_fit(X, problem, limits)
+        nothing = {"best_params_": {}, "best_score_": math.nan, "cv_results_": {}, "C_": math.nan}
+        return replace(fit, attributes=fit.attributes | nothing)
 
     def _adopt(self, fit: Fit) -> None:
         if fit.model.function is NO_FUNCTION:
@@ -171,19 +198,11 @@ class SearchEstimator(Estimator):
             super()._adopt(fit)
 
     def _dataset(self, X: Rows, y: Any, sample_weight: ArrayLike | None) -> Dataset:
-        plain = encode_targets(y, row_count(X), None, None)
-        weights = check_sample_weights(sample_weight, row_count(X))
-        class_weights = None
-        if self.class_weight != "balanced":
-            y = plain.classes[plain.labels]
-            weighted = encode_targets(y, row_count(X), None, self.class_weight)
-            class_weights = np.zeros(len(plain.classes))
-            class_weights[np.searchsorted(plain.classes, weighted.classes)] = weighted.class_weights
-        data = Dataset(X, plain.classes, plain.labels, weights, class_weights)
-        data.targets()  # refuses weights that leave one class
-        return data
+        if is_regressor(self):
+            return regression_dataset(X, y, sample_weight)
+        return classification_dataset(X, y, sample_weight, self.class_weight)
 
-    def _checked_Cs(self) -> list[float] | None:
+    def _checked_Cs(self, data: Dataset) -> list[float] | None:
         if self.Cs is None:
             return None
         if is_count(self.Cs):
@@ -200,19 +219,18 @@ class SearchEstimator(Estimator):
     ) -> tuple[Family, Metric]:
         """The cheapest fits that give the scorer all that it may look at."""
         scoring = self._default_scoring if self._scoring is None else self._scoring
-        if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
-            expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
-            raise self._bad_parameter("scoring", expected)
-        scorer, family = get_scorer(scoring), self._family()
+        scorer, family = scorers.checked_scorer(self, scoring), self._family(data)
         others = {name: value for name, value in routed.scorer.items() if name != "sample_weight"}
         arguments = scorers.ScorerArguments(bool((data.score_weights != 1).any()), others)
         if not scorers.sees_only_predictions(scorer):
-            y = y if hasattr(y, "iloc") and y.ndim == 1 else data.classes[data.labels]
+            y = y if hasattr(y, "iloc") and y.ndim == 1 else data.truth(np.arange(len(data.labels)))
             weights = data.weights if weighted else None
             real = scorers.EstimatorFamily(
-                family, self._candidate(), self._setting_name, scorer, frame, y, weights, arguments
+                family, self._candidate(), scorer, frame, y, weights, arguments
             )
             return real, real.score
+        if data.is_regression:
+            return family, scorers.prediction_metric(scoring, arguments)
         need = scorers.need_of(scorer, data.classes)
         if need != "probabilities":
             family = family.for_ranking(by_predictions=need == "predictions")

@@ -9,11 +9,11 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Rows
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Model
-from fastklr._tuning.dataset import Dataset, Split
 
 Setting: TypeAlias = float | str | None
 """The parameter beside C: gamma or its rule, the L1 ratio, or None if there is none."""
@@ -24,9 +24,6 @@ NO_FUNCTION = LinearFunction(0, None, np.empty((0, 0)), np.empty(0))
 class Point(NamedTuple):
     C: float
     setting: Setting
-
-    def parameters(self, setting_name: str) -> dict[str, Any]:
-        return {"C": self.C} | ({} if self.setting is None else {setting_name: self.setting})
 
 
 class Scales(NamedTuple):
@@ -54,17 +51,23 @@ Column: TypeAlias = list[Outcome | ValueError]
 """For one C, each split's outcome, or why it has none."""
 
 
+class Traits(NamedTuple):
+    """How a family's fits may be run and scored."""
+
+    narrows_on_samples: bool = False
+    """Whether large data is searched on samples first."""
+    is_thread_safe: bool = True
+    keeps_models: bool = False
+    """Whether the scoreboard keeps each fit's model."""
+    scores_predictions: bool = True
+    """Whether the metrics need only an outcome's predictions, and so can score the baseline."""
+
+
 class Family:
     """A model with all its parameters but those of a `Point`."""
 
     gives_probabilities = True
-    narrows_on_samples = False
-    """Whether large data is searched on samples first."""
-    is_thread_safe = True
-    keeps_models = False
-    """Whether the scoreboard keeps each fit's model."""
-    scores_predictions = True
-    """Whether the metrics need only an outcome's predictions, and so can score the baseline."""
+    traits = Traits()
 
     def for_ranking(self, by_predictions: bool) -> "Family":
         """A cheaper family for scores of decisions alone, or even of predictions alone."""
@@ -79,6 +82,14 @@ class Family:
         return math.inf
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
+        raise NotImplementedError
+
+    def parameters(self, point: Point) -> dict[str, Any]:
+        """The point, as arguments of the estimator."""
+        raise NotImplementedError
+
+    def with_gammas(self, gammas: Floats) -> "Family":
+        """The same kernel model with one gamma per feature, which a point's setting multiplies."""
         raise NotImplementedError
 
     def fit(self, data: Dataset, point: Point, limits: Limits) -> Fit:
@@ -114,6 +125,29 @@ class Family:
 
         for _ in Cs:
             yield [advance(number) for number in range(len(paths))]
+
+
+@dataclass(frozen=True, eq=False)
+class WrappingFamily(Family):
+    """Changes how another family's splits are fitted, and nothing else."""
+
+    inner: Family
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        return self.inner.traits
+
+    def cheap_rows(self, data: Dataset) -> float:
+        return self.inner.cheap_rows(data)
+
+    def largest_sample(self, data: Dataset) -> float:
+        return self.inner.largest_sample(data)
+
+    def scales(self, data: Dataset, limits: Limits) -> Scales:
+        return self.inner.scales(data, limits)
+
+    def parameters(self, point: Point) -> dict[str, Any]:
+        return self.inner.parameters(point)
 
 
 def held_out_outcome(fit: Fit, X: Rows, limits: Limits) -> Outcome:

@@ -1,61 +1,25 @@
 """The kernel models with a built-in search for C and gamma."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import compress
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastklr._estimators.kernel_base import KernelEstimator
 from fastklr._estimators.klr import KernelLogisticRegression
-from fastklr._estimators.parameters import is_gamma
 from fastklr._estimators.svc import SVC
-from fastklr._fitting.kernel_setup import KernelChoice
-from fastklr._fitting.limits import Limits
+from fastklr._fitting.dataset import Dataset, Split
+from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.newton import NewtonForm
-from fastklr._models.kernels import GAMMA_RULES
-from fastklr._tuning.base import SearchEstimator, as_list, is_count
-from fastklr._tuning.dataset import Dataset, Split
-from fastklr._tuning.family import Family, Setting
-from fastklr._tuning.folds import Shuffle
-from fastklr._tuning.kernel_families import KlrFamily, SvcFamily, has_gamma
+from fastklr._tuning.family import Family
+from fastklr._tuning.kernel_families import KlrFamily, SvcFamily
+from fastklr._tuning.kernel_search import KernelSearch
 from fastklr._tuning.leave_one_out import LeaveOneOutFamily, whole_split
 from fastklr._tuning.scorers import Scorer, sees_only_predictions
 
 
-class _KernelSearch(SearchEstimator, KernelEstimator):
-    _setting_name = "gamma"
-
-    gammas: int | float | str | ArrayLike | None
-
-    @property
-    def gamma_(self) -> float:
-        """The best value of gamma."""
-        if "_model" not in self.__dict__ and "best_params_" in self.__dict__:
-            return self.best_params_.get("gamma", 0.0)  # type: ignore[no-any-return]
-        return super().gamma_
-
-    def _kernel_choice(self) -> KernelChoice:
-        return KernelChoice(self.kernel, 1.0, self.degree, self.coef0)
-
-    def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting] | None:
-        if self.gammas is None:
-            return None if has_gamma(self._kernel_choice()) else [None]
-        values = as_list(self.gammas)
-        if is_count(self.gammas):
-            coarse = self._family().scales(data, limits).settings
-            edges = np.geomspace(coarse[0] or 1, coarse[-1] or 1, 2 * cast(int, self.gammas) + 1)
-            values = edges[1::2].tolist()
-        if not (values and all(map(is_gamma, values))):
-            expected = f"None, a count of values, or numbers from 0 and names from {GAMMA_RULES}"
-            raise self._bad_parameter("gammas", expected)
-        if not has_gamma(self._kernel_choice()):
-            return [None]
-        return [str(gamma) if isinstance(gamma, str) else float(gamma) for gamma in values]
-
-
-class KernelLogisticRegressionCV(_KernelSearch, KernelLogisticRegression):
+class KernelLogisticRegressionCV(KernelSearch, KernelLogisticRegression):
     """Kernel logistic regression that chooses C and gamma by cross-validation.
 
     Parameters
@@ -66,7 +30,8 @@ class KernelLogisticRegressionCV(_KernelSearch, KernelLogisticRegression):
         values from 1e-4 to 1e4.
     gammas : array-like, int or None, default=None
         Likewise; the rules "variance", "scale" and "auto" are resolved on each training part. An
-        integer gives that many values around the data's own scale.
+        integer gives that many values around the data's own scale. "learned" learns one value per
+        feature from each training part, and searches for a factor on them.
     cv : int, splitter, iterable of (train, test) or "loo", default=None
         None is five stratified folds, which like any number of them follow the rows' content and
         not their order. "loo" is leave-one-out, approximated from one fit for each
@@ -84,7 +49,7 @@ n_jobs, verbose, random_state
     Attributes
     ----------
     C_, gamma_ : float
-        The best point.
+        The best point. With ``gammas="learned"``, ``gamma_`` has a value for each feature.
     best_score_ : float
         Its mean score on the held-out rows, which count with their sample and class weights.
     baseline_score_ : float
@@ -148,7 +113,7 @@ n_jobs, verbose, random_state
         self.verbose = verbose
         self.random_state = random_state
 
-    def _family(self) -> Family:
+    def _family(self, data: Dataset) -> Family:
         form = NewtonForm(bool(self.fit_intercept), self.n_components)
         return (LeaveOneOutFamily if self._leaves_one_out() else KlrFamily)(
             self._kernel_choice(), form
@@ -176,7 +141,7 @@ n_jobs, verbose, random_state
         return [whole_split(shuffle.data)]
 
 
-class SVCCV(_KernelSearch, SVC):
+class SVCCV(KernelSearch, SVC):
     """A support vector classifier that chooses C and gamma by cross-validation.
 
     Parameters
@@ -253,5 +218,5 @@ best_estimator_, n_splits_, Cs_, n_rows_searched_
         self.max_time = max_time
         self.n_jobs = n_jobs
 
-    def _family(self) -> Family:
+    def _family(self, data: Dataset) -> Family:
         return SvcFamily(self._kernel_choice(), self._calibrates)

@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress, product
-from typing import ClassVar
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, take_rows
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
-from fastklr._fitting.klr import fit_klr
+from fastklr._fitting.klr import LOGISTIC_CURVATURE, fit_klr
 from fastklr._fitting.limits import Limits, check_costs, portion
 from fastklr._fitting.newton import NewtonForm, require_definite
+from fastklr._fitting.ridge import unit_scale
 from fastklr._fitting.svc import fit_svc
 from fastklr._fitting.targets import Targets
+from fastklr._models.expansion import KernelExpansion
 from fastklr._models.model import Link, Model
 from fastklr._resources import cache_bytes
-from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import (
     NO_FUNCTION,
     Column,
@@ -29,6 +31,7 @@ from fastklr._tuning.family import (
     Point,
     Scales,
     Setting,
+    Traits,
     held_out_outcome,
     nearest_power_of_two,
     powers_of_four,
@@ -52,10 +55,14 @@ def has_gamma(choice: KernelChoice) -> bool:
 @dataclass(frozen=True)
 class KernelFamily(Family):
     choice: KernelChoice
-    """Its gamma is ignored."""
+    """Its gamma is ignored, unless that is one value per feature."""
 
     link: ClassVar[Link]
-    narrows_on_samples = True
+    traits = Traits(narrows_on_samples=True)
+    curvature = 1.0
+    """The loss's typical second derivative: C acts like ridge's penalty 1 / (C · curvature)."""
+    resumes_paths = False
+    """Whether fits that share no kernel start from that of the last C."""
     coarse_powers = (0, 4)
     """The range of C, in powers of 4 times its natural unit."""
 
@@ -64,7 +71,10 @@ class KernelFamily(Family):
     ) -> TrainingKernel:
         return set_up_kernel(data.X, targets, self.choice_with(gamma), threads=limits.threads)
 
-    def solve(self, problem: TrainingKernel, C: float, limits: Limits) -> Fit:
+    def solve(
+        self, problem: TrainingKernel, C: float, limits: Limits, start: Fit | None = None
+    ) -> Fit:
+        """`start` is a fit on the same X, which the solver may begin from."""
         raise NotImplementedError
 
     def cross_validate(
@@ -77,8 +87,21 @@ class KernelFamily(Family):
         """Whether `cross_validate` can fit this model."""
         return False
 
+    @property
+    def has_intercept(self) -> bool:
+        return True
+
     def choice_with(self, gamma: Setting) -> KernelChoice:
+        if isinstance(self.choice.gamma, np.ndarray):
+            return self.choice._replace(gamma=cast(float, gamma) * self.choice.gamma)
         return self.choice._replace(gamma=1.0 if gamma is None else gamma)
+
+    def parameters(self, point: Point) -> dict[str, Any]:
+        gamma = {} if point.setting is None else {"gamma": self.choice_with(point.setting).gamma}
+        return {"C": point.C} | gamma
+
+    def with_gammas(self, gammas: Floats) -> Self:
+        return replace(self, choice=self.choice._replace(gamma=gammas))
 
     def fit(self, data: Dataset, point: Point, limits: Limits) -> Fit:
         return self.solve(self.set_up(data, data.targets(), point.setting, limits), point.C, limits)
@@ -87,9 +110,10 @@ class KernelFamily(Family):
         self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
     ) -> Iterator[Outcome]:
         problem = self.set_up(data, data.targets(split.train), setting, limits)
-        held_out = take_rows(data.X, split.test)
+        held_out, fit = take_rows(data.X, split.test), None
         for C in Cs:
-            yield held_out_outcome(self.solve(problem, C, limits), held_out, limits)
+            fit = self.solve(problem, C, limits, fit if self.resumes_paths else None)
+            yield held_out_outcome(fit, held_out, limits)
 
     def splits_per_piece(self, data: Dataset, setting: Setting) -> int:
         return _MOST_SHARING_SPLITS if self.shares_kernel and not isinstance(setting, str) else 1
@@ -119,13 +143,20 @@ class KernelFamily(Family):
     ) -> Iterator[Column]:
         """Stops before an infinite C."""
         if isinstance(gamma, str):
-            gamma = self.set_up(data, data.targets(splits[0].train), gamma, limits).kernel.gamma
+            first_part = self.set_up(data, data.targets(splits[0].train), gamma, limits)
+            gamma = cast(float, first_part.kernel.gamma)
         used = np.zeros(len(data.labels))
         for split in splits:
             used[split.train[data.weights[split.train] > 0]] = used[split.test] = 1
-        everyone = Targets.of_weighted(data.classes, data.labels, used, np.ones(len(data.classes)))
+        classes = max(len(data.classes), 1)
+        everyone = replace(data, weights=used, class_weights=np.ones(classes)).targets()
         problem = self.set_up(data, everyone, gamma, limits)
         points, labels = problem.training.points, problem.training.labels
+        values, centre, unit = np.empty(0), 0.0, 1.0
+        if data.is_regression:
+            values = data.values[problem.training.rows]
+            centre, unit = unit_scale(values, np.ones(len(values)), self.has_intercept)
+            values = (values - centre) / (unit or 1)
         folds: list[tuple[Floats, Integers]] = []
         for split in splits:
             targets = data.targets(split.train)
@@ -133,16 +164,16 @@ class KernelFamily(Family):
             folds.append((totals * targets.class_weights[labels], points[split.test]))
         model = Model(NO_FUNCTION, self.link, data.classes)
         finite = [C for C in Cs if math.inf > C]
-        batch = max(_VALUES_PER_CALL // (len(splits) * len(labels) * len(data.classes)), 1)
+        batch = max(_VALUES_PER_CALL // (len(splits) * len(labels) * classes), 1)
         for first in range(0, len(finite), batch):
             part = finite[first : first + batch]
             for (weights, _), C in product(folds, (part[0], part[-1])):
                 check_costs(C, weights[weights > 0])
-            paths = _core.PathProblem(labels, len(data.classes), folds, part, [])
+            paths = _core.PathProblem(labels, classes, folds, part, values)
             share = portion(limits, first / len(Cs), (first + len(part)) / len(Cs))
             for fits in self.cross_validate(problem, paths, share):
                 yield [
-                    Outcome(model, shaped(fit.decisions, len(data.classes)), fit.stop)
+                    Outcome(model, shaped(centre + unit * fit.decisions, classes), fit.stop)
                     for fit in fits
                 ]
 
@@ -150,7 +181,7 @@ class KernelFamily(Family):
         """Gamma starts from the spread of the rows, and C from their spread in feature space."""
         rule = "variance" if has_gamma(self.choice) else None
         problem = self.set_up(data, data.targets(), rule, limits)
-        gamma, unit = problem.kernel.gamma, 1 / float(problem.training.weights.mean())
+        gamma, unit = cast(float, problem.kernel.gamma), 1 / float(problem.training.weights.mean())
         gammas: list[float] | list[None]
         units = [unit]
         if self.choice.function in ("rbf", "laplacian"):
@@ -172,7 +203,7 @@ class KernelFamily(Family):
 
 def shaped(decisions: Floats, classes: int) -> Floats:
     """From the core's flat decisions to those of a `Model`."""
-    return decisions if classes == 2 else decisions.reshape(-1, classes)
+    return decisions if classes <= 2 else decisions.reshape(-1, classes)
 
 
 def _inner_spreads(problem: TrainingKernel, whole: float) -> list[float]:
@@ -195,6 +226,11 @@ class KlrFamily(KernelFamily):
     form: NewtonForm
 
     link = Link.SOFTMAX
+    curvature = LOGISTIC_CURVATURE
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.form.intercept
 
     @property
     def shares_kernel(self) -> bool:
@@ -224,8 +260,11 @@ class KlrFamily(KernelFamily):
     ) -> TrainingKernel:
         return self.form.set_up(data.X, targets, self.choice_with(gamma), limits.threads)
 
-    def solve(self, problem: TrainingKernel, C: float, limits: Limits) -> Fit:
-        return fit_klr(problem, C, self.form, limits)
+    def solve(
+        self, problem: TrainingKernel, C: float, limits: Limits, start: Fit | None = None
+    ) -> Fit:
+        earlier = cast(KernelExpansion, start.model.function) if start else None
+        return fit_klr(problem, C, self.form, limits, earlier)
 
 
 @dataclass(frozen=True)
@@ -261,5 +300,7 @@ class SvcFamily(KernelFamily):
             run=limits.run(),
         )
 
-    def solve(self, problem: TrainingKernel, C: float, limits: Limits) -> Fit:
+    def solve(
+        self, problem: TrainingKernel, C: float, limits: Limits, start: Fit | None = None
+    ) -> Fit:
         return fit_svc(problem, C, self.probability, limits)

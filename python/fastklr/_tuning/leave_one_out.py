@@ -9,13 +9,13 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, to_dense
+from fastklr._fitting.dataset import Dataset, Split
+from fastklr._fitting.folds import DEFAULT_FOLDS
 from fastklr._fitting.klr import fit_klr
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.expansion import KernelExpansion
-from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import NO_FUNCTION, Outcome, Setting
-from fastklr._tuning.folds import DEFAULT_FOLDS
 from fastklr._tuning.kernel_families import KlrFamily, shaped
 
 MAX_FACTOR_ENTRIES = 400_000_000

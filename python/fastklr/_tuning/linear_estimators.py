@@ -10,20 +10,19 @@ import sklearn
 from numpy.typing import ArrayLike, NDArray
 
 from fastklr import _core
-from fastklr._arrays import Floats, Rows, to_dense
+from fastklr._arrays import Floats, to_dense
 from fastklr._estimators.linear_base import LinearClassifier
 from fastklr._estimators.linear_svm import LinearSVC
 from fastklr._estimators.logistic import LogisticRegression
 from fastklr._estimators.parameters import is_number, is_unset
 from fastklr._fitting.absent_classes import with_classes
+from fastklr._fitting.dataset import Dataset
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective
-from fastklr._fitting.targets import OneWeightedClass
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Model
 from fastklr._tuning.base import SearchEstimator, as_list, is_count
-from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family, Point, Setting
 from fastklr._tuning.linear_family import LinearFamily
 from fastklr._tuning.scoreboard import Scoreboard
@@ -40,14 +39,8 @@ class _LinearSearch(SearchEstimator, LinearClassifier):  # type: ignore[misc]
     def _objective(self) -> LinearObjective:
         return cast(LinearClassifier, self._candidate())._objective()
 
-    def _family(self) -> Family:
+    def _family(self, data: Dataset) -> Family:
         return LinearFamily(self._objective())
-
-    def _constant_fit(self, X: Rows, problem: OneWeightedClass, limits: Limits) -> Fit:
-        """Every C gives this model, so there is no search."""
-        fit = super()._constant_fit(X, problem, limits)
-        nothing = {"best_params_": {}, "best_score_": math.nan, "cv_results_": {}, "C_": math.nan}
-        return replace(fit, attributes=fit.attributes | nothing)
 
 
 class LogisticRegressionCV(_LinearSearch, LogisticRegression):  # type: ignore[misc]
@@ -99,7 +92,6 @@ intercept_scaling, multi_class, random_state
 
     _tuned_class = LogisticRegression
     _default_scoring = "neg_log_loss"
-    _setting_name = "l1_ratio"
 
     def __init__(
         self,
@@ -160,10 +152,10 @@ intercept_scaling, multi_class, random_state
             return "accuracy"
         return None if self.scoring == "auto" else super()._scoring
 
-    def _checked_Cs(self) -> list[float] | None:
+    def _checked_Cs(self, data: Dataset) -> list[float] | None:
         if (alphas := self._checked_alphas()) is not None:
             return [_inverse(alpha) for alpha in alphas]
-        return None if is_unset(self.Cs) else super()._checked_Cs()
+        return None if is_unset(self.Cs) else super()._checked_Cs(data)
 
     def _checked_alphas(self) -> list[float] | None:
         """None if the grid is not given by ``alphas``."""
@@ -184,7 +176,7 @@ intercept_scaling, multi_class, random_state
         ratios = self._checked_ratios()
         return self.penalty == "l1" if ratios is None else max(ratios) > 0
 
-    def _family(self) -> Family:
+    def _family(self, data: Dataset) -> Family:
         return LinearFamily(self._objective(), keeps_models=True)
 
     def _settings(self, data: Dataset, limits: Limits) -> Sequence[Setting]:
@@ -202,7 +194,7 @@ intercept_scaling, multi_class, random_state
     def _final_fit(self, found: Found, limits: Limits) -> Fit:
         board, best = found
         Cs = list(dict.fromkeys(point.C for point in board.cells))
-        Cs = sorted(Cs) if self._checked_Cs() is None else Cs
+        Cs = sorted(Cs) if self._checked_Cs(board.data) is None else Cs
         given = {_inverse(alpha): alpha for alpha in self._checked_alphas() or ()}
         alphas = {C: given.get(C, _inverse(C)) for C in Cs}
         settings = list(dict.fromkeys(point.setting for point in board.cells))
@@ -217,7 +209,7 @@ intercept_scaling, multi_class, random_state
         scored = ~np.isnan(scores).all(axis=1) & ~np.isnan(paths[..., -1]).all(axis=(1, 2))
         whole = [] if self.refit else _with_every_class(board, np.flatnonzero(scored).tolist())
         if not whole:
-            fit = self._family().fit(board.data, best, limits)
+            fit = self._family(board.data).fit(board.data, best, limits)
         else:
             winners = np.nanargmax(scores[whole], axis=1)
             mean = paths[whole, winners].mean(axis=0)

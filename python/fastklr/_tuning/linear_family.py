@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Rows, core_matrix, take_rows
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.linear import LinearObjective, fit_linear, solve_linear
@@ -15,13 +16,13 @@ from fastklr._fitting.linear_design import LinearDesign
 from fastklr._fitting.targets import Targets
 from fastklr._fitting.training_set import TrainingSet
 from fastklr._models.linear import LinearFunction
-from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import (
     Family,
     Outcome,
     Point,
     Scales,
     Setting,
+    Traits,
     held_out_outcome,
     nearest_power_of_two,
     powers_of_four,
@@ -45,6 +46,13 @@ class LinearFamily(Family):
     @property
     def gives_probabilities(self) -> bool:  # type: ignore[override]
         return self.objective.loss.startswith("logistic")
+
+    @property
+    def traits(self) -> Traits:  # type: ignore[override]
+        return Traits(keeps_models=self.keeps_models)
+
+    def parameters(self, point: Point) -> dict[str, Any]:
+        return {"C": point.C} | ({} if point.setting is None else {"l1_ratio": point.setting})
 
     def scales(self, data: Dataset, limits: Limits) -> Scales:
         """A unit of C is 1 / a spread of the rows."""

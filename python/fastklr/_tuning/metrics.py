@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastklr import _core
 from fastklr._arrays import Floats
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._models.model import Link, Model
-from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import NO_FUNCTION, Outcome
 
 Metric: TypeAlias = Callable[[Dataset, Split, Outcome], float]

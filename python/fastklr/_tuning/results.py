@@ -4,21 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from fastklr._tuning.dataset import Dataset
+from fastklr._fitting.dataset import Dataset
 from fastklr._tuning.family import Point
 from fastklr._tuning.scoreboard import Scoreboard
 
 
-def search_attributes(board: Scoreboard, best: Point, setting_name: str) -> dict[str, Any]:
+def search_attributes(board: Scoreboard, best: Point) -> dict[str, Any]:
     points = list(board.cells)
-    parameters = [point.parameters(setting_name) for point in points]
+    parameters = [board.family.parameters(point) for point in points]
+    columns = {name: [each[name] for each in parameters] for name in parameters[0]}
+    if "gamma" in columns:  # learned values have a factor, which stands for them in the table
+        columns["gamma"] = [point.setting for point in points]
+    weight = next(iter(columns))  # C, or ridge's alpha
     scores = np.array([board.split_scores(point) for point in points])
     means = np.array([board.mean(point) for point in points])
     seconds = [[cell.seconds for cell in board.cells[point].values()] for point in points]
     ranked = np.nan_to_num(means, nan=-np.inf)
     table: dict[str, Any] = {
         "mean_fit_time": np.array([np.mean(times) if times else np.nan for times in seconds]),
-        **{f"param_{name}": _column([p[name] for p in parameters]) for name in parameters[0]},
+        **{f"param_{name}": _column(values) for name, values in columns.items()},
         "params": parameters,
         **{f"split{number}_test_score": column for number, column in enumerate(scores.T)},
         "mean_test_score": means,
@@ -28,13 +32,13 @@ def search_attributes(board: Scoreboard, best: Point, setting_name: str) -> dict
     return {
         "cv_results_": table,
         "best_index_": points.index(best),
-        "best_params_": best.parameters(setting_name),
+        "best_params_": board.family.parameters(best),
         "best_score_": board.mean(best),
         "baseline_score_": board.baseline(),
         "n_splits_": len(board.splits),
         "n_rows_searched_": board.rows,
-        "C_": best.C,
-        "Cs_": np.array(list(dict.fromkeys(point.C for point in points))),
+        f"{weight}_": columns[weight][points.index(best)],
+        f"{weight}s_": np.array(list(dict.fromkeys(columns[weight]))),
     }
 
 

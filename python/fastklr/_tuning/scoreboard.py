@@ -11,9 +11,9 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.limits import Limits
 from fastklr._models.model import Model
-from fastklr._tuning.dataset import Dataset, Split
 from fastklr._tuning.family import Column, Family, Outcome, Point, Setting
 from fastklr._tuning.metrics import Metric, RowMetric, baseline_outcome
 from fastklr._tuning.workers import remote_slots, run_pieces
@@ -52,7 +52,7 @@ class _Paths:
 
     @property
     def rows(self) -> int:
-        return max(len(train) + len(test) for train, test in self.splits)
+        return max(len(split.train) + len(split.test) for split in self.splits)
 
     def compute(self, data: Dataset, limits: Limits) -> Iterator[tuple[Column, float]]:
         """Yield each column that there is time for, with the seconds that it took."""
@@ -85,7 +85,7 @@ class _Paths:
             scores = tuple(metric(data, split, outcome) for metric in self.metrics)
         except ValueError as error:
             return error
-        kept = outcome.model if self.family.keeps_models else None
+        kept = outcome.model if self.family.traits.keeps_models else None
         cell, first = Cell(scores, outcome.stop, outcome.steps, kept), self.metrics[0]
         if isinstance(first, RowMetric):
             return cell._replace(variance=first.variance_of_gain(data, split, outcome))
@@ -162,8 +162,8 @@ class Scoreboard:
         return [self.usable[first : first + size] for first in range(0, len(self.usable), size)]
 
     def _workers(self, limits: Limits) -> int:
-        too_large = self.family.narrows_on_samples and self.rows > _MOST_ROWS_SIDE_BY_SIDE
-        return 1 if too_large or not self.family.is_thread_safe else limits.threads
+        too_large = self.family.traits.narrows_on_samples and self.rows > _MOST_ROWS_SIDE_BY_SIDE
+        return 1 if too_large or not self.family.traits.is_thread_safe else limits.threads
 
     def _record(self, point: Point, split: int, cell: Cell | ValueError, seconds: float) -> None:
         if isinstance(cell, ValueError):
@@ -209,7 +209,7 @@ class Scoreboard:
 
     def _baselines(self, metric: int) -> Floats:
         """For each usable split."""
-        if not self.family.scores_predictions:
+        if not self.family.traits.scores_predictions:
             return np.full(len(self.usable), np.nan)
         splits, score = [self.splits[number] for number in self.usable], self.metrics[metric]
         # Scorers warn of a constant model, as when it leaves the precision undefined.

@@ -4,7 +4,7 @@ import copy
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from inspect import signature
 from typing import Any, NoReturn, cast
 
@@ -12,20 +12,38 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows, take_rows
+from fastklr._estimators.parameters import refusal
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.limits import Limits
-from fastklr._tuning.dataset import Dataset, Split
-from fastklr._tuning.family import Family, Outcome, Point, Scales, Setting
-from fastklr._tuning.metrics import Metric, accuracy, log_probabilities, negative_log_loss
+from fastklr._tuning.family import Family, Outcome, Point, Setting, Traits, WrappingFamily
+from fastklr._tuning.metrics import (
+    Metric,
+    accuracy,
+    log_probabilities,
+    negative_log_loss,
+    pooled_r2,
+)
 
 Scorer = Callable[..., float]
 
-_OWN_METRICS: dict[str, Metric] = {"accuracy": accuracy, "neg_log_loss": negative_log_loss}
+POOLED_R2 = "pooled R²"
+"""The regressions' default, which is none of scikit-learn's names."""
+_OWN_METRICS = {"accuracy": accuracy, "neg_log_loss": negative_log_loss, POOLED_R2: pooled_r2}
+
+
+def checked_scorer(owner: object, scoring: Any) -> Scorer:
+    if scoring is POOLED_R2:
+        return cast(Scorer, get_scorer("r2"))
+    if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
+        expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
+        raise refusal(type(owner).__name__, "scoring", expected, scoring)
+    return cast(Scorer, get_scorer(scoring))
 
 
 def sees_only_predictions(scorer: Scorer) -> bool:
@@ -166,12 +184,10 @@ def _knowing_classes(scorer: Any, classes: NDArray[Any]) -> Scorer:
 
 
 @dataclass(frozen=True, eq=False)
-class EstimatorFamily(Family):
+class EstimatorFamily(WrappingFamily):
     """Fits real estimators on the caller's own X and y, for scorers that may look into them."""
 
-    inner: Family
     template: Any
-    setting_name: str
     scorer: Scorer
     frame: Any
     """The caller's X if it was a data frame, or else None."""
@@ -180,34 +196,27 @@ class EstimatorFamily(Family):
     """For the fits."""
     arguments: ScorerArguments
 
-    is_thread_safe = False
-    scores_predictions = False
-
     @property
-    def narrows_on_samples(self) -> bool:  # type: ignore[override]
-        return self.inner.narrows_on_samples
+    def traits(self) -> Traits:  # type: ignore[override]
+        return self.inner.traits._replace(is_thread_safe=False, scores_predictions=False)
 
-    def cheap_rows(self, data: Dataset) -> float:
-        return self.inner.cheap_rows(data)
-
-    def scales(self, data: Dataset, limits: Limits) -> Scales:
-        return self.inner.scales(data, limits)
+    def with_gammas(self, gammas: Floats) -> Family:
+        return replace(self, inner=self.inner.with_gammas(gammas))
 
     def path(
         self, data: Dataset, split: Split, setting: Setting, Cs: list[float], limits: Limits
     ) -> Iterator[Outcome]:
         estimator = clone(self.template)
         given = estimator.get_params()
-        # A warm start would keep the components, which a fresh fit chooses anew for each C.
-        estimator.set_params(n_jobs=limits.threads, warm_start=not given.get("n_components"))
+        estimator.set_params(n_jobs=limits.threads)
+        if "warm_start" in given:  # it would keep the components, which depend on C
+            estimator.set_params(warm_start=not given.get("n_components"))
         if "cache_size" in given:
             estimator.set_params(cache_size=limits.cache_size)
         part = self._part(data, split.train, split)
         for C in Cs:
             seconds = max(limits.deadline - time.monotonic(), 1e-9)
-            estimator.set_params(
-                **Point(C, setting).parameters(self.setting_name), max_time=seconds
-            )
+            estimator.set_params(**self.parameters(Point(C, setting)), max_time=seconds)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 estimator.fit(*part, None if self.weights is None else self.weights[split.train])
             late = time.monotonic() >= limits.deadline
@@ -219,10 +228,6 @@ class EstimatorFamily(Family):
                 int(np.max(estimator.n_iter_)),
                 copy.copy(estimator),
             )
-
-    @property
-    def keeps_models(self) -> bool:  # type: ignore[override]
-        return self.inner.keeps_models
 
     def score(self, data: Dataset, split: Split, outcome: Outcome) -> float:
         """This family's metric."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from itertools import count, product
 from typing import Any, NamedTuple
 
+from fastklr._fitting.dataset import Split
+from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion
-from fastklr._tuning.dataset import Split
 from fastklr._tuning.family import Family, Point, Setting
-from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.scoreboard import Scoreboard
 
@@ -134,7 +134,7 @@ def _explore(board: Scoreboard, axes: tuple[_Axis, _Axis], limits: Limits) -> No
 def _sample_sizes(whole: Scoreboard) -> list[int]:
     """Increasing. A few dozen fits on a quarter of the rows cost about as much as one on all."""
     family, rows = whole.family, max(whole.rows, 1)
-    if not family.narrows_on_samples:
+    if not family.traits.narrows_on_samples:
         return [rows]
     sizes = [
         int(

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from fastklr._arrays import Rows
-from fastklr._tuning.dataset import Split
-from fastklr._tuning.folds import DEFAULT_FOLDS, Shuffle
+from fastklr._fitting.dataset import Split
+from fastklr._fitting.folds import DEFAULT_FOLDS, Shuffle
 
 CV_CHOICES = "a number of folds from 2, a splitter or a list of splits"
 
@@ -32,9 +32,9 @@ def splits_of(
     rows = np.arange(len(shuffle.data.labels))
     parts = check_cv(cv).split(X, shuffle.data.truth(rows), **metadata)
     try:  # this also resolves masks and negative indices
-        splits = [Split(*(rows[part] if len(part) else rows[:0] for part in p)) for p in parts]
+        pairs = [[rows[part] if len(part) else rows[:0] for part in pair] for pair in parts]
     except IndexError as error:
         raise ValueError(f"cv gave a split that does not fit X: {error}") from error
-    if not splits:
+    if not pairs:
         raise ValueError("cv gave no splits. Was it an iterator that has been used up?")
-    return splits
+    return [Split(train, test, number) for number, (train, test) in enumerate(pairs)]

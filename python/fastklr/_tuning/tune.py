@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fastklr._fitting.dataset import Dataset
 from fastklr._fitting.fit import Fit
+from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion
-from fastklr._tuning.dataset import Dataset
 from fastklr._tuning.family import Family, Setting
-from fastklr._tuning.folds import Shuffle
 from fastklr._tuning.metrics import Metric, accuracy, negative_log_loss
 from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, search

@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import Any, Protocol, TypeVar
 
 from fastklr._allocator import reusing_memory
+from fastklr._fitting.dataset import Dataset
 from fastklr._fitting.limits import Limits
 from fastklr._resources import cache_bytes, thread_count
-from fastklr._tuning.dataset import Dataset
 
 _MEGABYTE = 1 << 20
 _POLL_SECONDS = 0.05

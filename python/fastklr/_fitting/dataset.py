@@ -16,6 +16,8 @@ class Split(NamedTuple):
 
     train: Integers
     test: Integers
+    number: int = 0
+    """Its place among the splits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +69,14 @@ class Dataset:
             raise ValueError("A split has no row of positive weight to train on.")
         return Targets.of_values(self.values, weights)
 
+    def fit_weights(self, rows: Integers | None) -> Floats:
+        """The weight of each row, with its class's, in a fit on these rows."""
+        weights = self._weights_of(rows)
+        return np.asarray(weights * self._class_weights(weights)[self.labels])
+
     def class_shares(self, rows: Integers) -> Floats:
         """Of the weight that a fit on these rows sees."""
-        weights = self._weights_of(rows)
-        totals = self._class_totals(weights) * self._class_weights(weights)
+        totals = self._class_totals(self.fit_weights(rows))
         return np.asarray(totals / totals.sum())
 
     def rows_in(self, splits: list[Split]) -> Integers:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows, core_matrix, on_features
-from fastklr._tuning.dataset import Dataset, Split
+from fastklr._fitting.dataset import Dataset, Split
 
 DEFAULT_FOLDS = 5
 _FEWEST_KEPT_PER_CLASS = 25
@@ -49,24 +49,21 @@ class Shuffle:
 
         A class that lies wholly in one fold is never held out, as no fit could learn it.
         """
-        rows, data = self.order, self.data
-        labels = data.labels[rows].astype(np.int64)
-        keys = self.keys[rows] if groups is None else self._group_keys(groups)
-        classes = max(len(data.classes), 1)
-        codes, points, repeats = np.unique(
-            keys * classes + labels, return_inverse=True, return_counts=True
-        )
-        count = min(count, len(rows))
-        assigned = _core.assign_folds(
-            codes // classes, codes % classes, repeats, count, groups is None
-        )
-        folds = assigned[points].astype(np.int64)
+        rows, count = self.order, min(count, len(self.order))
+        labels = self.data.labels[rows].astype(np.int64)
+        keys = self.keys[rows] if groups is None else self.group_numbers(groups)[rows]
+        folds, points = self._assign(keys, count, may_spread=groups is None)
         spread = np.flatnonzero(folds == _core.EVERY_FOLD)
         folds[spread[np.argsort(points[spread], kind="stable")]] = np.arange(len(spread)) % count
         folds_of_class = np.bincount(np.unique(labels * count + folds) // count)
         stays = np.isin(keys, keys[folds_of_class[labels] == 1])
-        tests = ((folds == fold) & ~stays for fold in range(count))
-        return [Split(rows[~test], rows[test]) for test in tests if test.any()]
+        tests = filter(np.any, ((folds == fold) & ~stays for fold in range(count)))
+        return [Split(rows[~test], rows[test], number) for number, test in enumerate(tests)]
+
+    def is_spread(self) -> NDArray[np.bool_]:
+        """For each row in `order`, whether its copies are so common that folds would part them."""
+        folds, _ = self._assign(self.keys[self.order], DEFAULT_FOLDS, may_spread=True)
+        return np.asarray(folds == _core.EVERY_FOLD)
 
     def thinned(self, splits: list[Split], size: int) -> list[Split]:
         """Restrict the splits to a stratified sample of about `size` rows; groups stay apart."""
@@ -78,10 +75,10 @@ class Shuffle:
         wanted = np.maximum(np.round(counts * size / len(rows)), _FEWEST_KEPT_PER_CLASS)
         kept = np.zeros(len(self.keys), bool)
         kept[rows[places < wanted[labels]]] = True
-        return [Split(train[kept[train]], test[kept[test]]) for train, test in splits]
+        return [Split(train[kept[train]], test[kept[test]], n) for train, test, n in splits]
 
-    def _group_keys(self, groups: ArrayLike) -> Integers:
-        """Large groups come first, which lets the small ones even out the folds."""
+    def group_numbers(self, groups: ArrayLike) -> Integers:
+        """For each row. Large groups come first, which lets the small ones even out the folds."""
         names = np.asarray(groups)
         if names.shape != self.keys.shape:
             raise ValueError(f"groups has shape {names.shape}, but X has {len(self.keys)} rows.")
@@ -91,7 +88,17 @@ class Shuffle:
         )
         if len(sizes) < 2:
             raise ValueError("All rows are in one group, but folds by group need at least 2.")
-        return np.asarray(np.argsort(np.lexsort((first, -sizes)))[numbers])
+        numbered = np.zeros(len(self.keys), np.int64)
+        numbered[self.order] = np.argsort(np.lexsort((first, -sizes)))[numbers]
+        return numbered
+
+    def _assign(self, keys: Integers, count: int, may_spread: bool) -> tuple[Integers, Integers]:
+        """The fold and the point (key and label) of each row in `order`."""
+        classes = max(len(self.data.classes), 1)
+        pairs = keys * classes + self.data.labels[self.order]
+        codes, points, repeats = np.unique(pairs, return_inverse=True, return_counts=True)
+        folds = _core.assign_folds(codes // classes, codes % classes, repeats, count, may_spread)
+        return folds[points].astype(np.int64), points
 
 
 def _content_ranks(X: Rows, weights: Floats, run: _core.Run) -> Integers:
