@@ -3,13 +3,15 @@
 import math
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from itertools import count
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fastklr._arrays import Floats
+from fastklr._arrays import Floats, Integers
 from fastklr._files.sparse_text import parse_rows
 
 NO_VALUE = frozenset(
@@ -18,6 +20,7 @@ NO_VALUE = frozenset(
 )  # fmt: skip
 """In lower case."""
 NO_NUMBER = NO_VALUE | {"none", "-", "--", "–", "—", "."}
+TRUTH_VALUES = {"false": "0", "true": "1"}
 
 _CURRENCY = "[$€£¥₹₩₽]"
 _NUMBERS = {
@@ -54,6 +57,24 @@ _MULTIPLIERS = frozenset(
 class Quantity(NamedTuple):
     value: float
     unit: str
+
+
+class Distinct(NamedTuple):
+    """A column as its different cells, so that each is read once."""
+
+    cells: list[str]
+    codes: Integers
+    """For each row, the position of its cell."""
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Self:
+        positions: dict[str, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
+        return cls(list(positions), codes)
+
+    def expanded(self) -> list[str]:
+        cells: list[str] = np.array(self.cells, object)[self.codes].tolist()
+        return cells
 
 
 def clean(cell: str) -> str:
@@ -173,6 +194,7 @@ def loose_key(cell: str) -> str:
     """Also equal for cells that a spreadsheet or pandas would turn into one value."""
     if is_missing(cell):
         return ""
+    cell = TRUTH_VALUES.get(cell.strip().lower(), cell)
     values = (quantity(cell, mark) for mark in ".,")
     return next((repr(it.value) for it in values if it and not it.unit), caseless_key(cell))
 
@@ -189,5 +211,5 @@ def quoted(texts: Iterable[str], most: int = 5) -> str:
     return ", ".join(shown[:most]) + rest
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}" + ("" if amount == 1 else "es" if noun.endswith("s") else "s")

@@ -1,14 +1,15 @@
 """Named columns of cells: a whole table, or a piece of one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self, overload
+from typing import ClassVar, Self, overload
 
 import numpy as np
 
 from fastklr._arrays import Floats
 from fastklr._tables.cells import (
     NO_NUMBER,
+    Distinct,
     clean,
     is_multiplier,
     name_key,
@@ -45,6 +46,9 @@ class Table:
     """Where each row is in the source."""
     notation: Notation
 
+    has_options: ClassVar[bool] = True
+    """Whether messages may recommend the command's options."""
+
     @classmethod
     def joined(cls, pieces: Iterable[Self]) -> Self:
         """Join one piece or more."""
@@ -80,16 +84,56 @@ class Table:
     def place(self, row: int, column: int) -> str:
         return f"{self.source}, line {self.lines[row]}, column {self.names[column]!r}"
 
+    @property
+    def has_names(self) -> bool:
+        """False for an array or rows, whose names were made up or given by the caller."""
+        return True
+
+    def advice(self, for_command: str, for_python: str = "") -> str:
+        return for_command if self.has_options else for_python
+
+    def distinct(self, column: int) -> Distinct:
+        return Distinct.of(self.columns[column])
+
+    def typed_numbers(self, column: int) -> Floats | None:
+        """The values, if the source holds them as numbers and not as text."""
+        return None
+
+    def typed_dates(self, column: int) -> Floats | None:
+        """Seconds since 1970, if the source holds them as dates and not as text."""
+        return None
+
+    def is_categorical(self, column: int) -> bool:
+        """Whether the source declares that the values are categories."""
+        return False
+
+    def plain_numbers(self, column: int) -> Floats | None:
+        """The values under a decimal point, if all cells are bare numbers or empty."""
+        return simple_numbers(self.columns[column], ".")
+
     def numbers(self, units: dict[int, str], advice: str = "") -> list[Floats]:
         """Read these columns, each in its unit. Empty cells are NaN."""
+        return self.numbers_reusing({}, units, advice)
+
+    def numbers_reusing(
+        self, plain: Mapping[int, Floats], units: dict[int, str], advice: str = ""
+    ) -> list[Floats]:
+        """As `numbers`, but `plain` has results of `typed_numbers` or `plain_numbers`."""
         proofs = {column: proven_marks(self.columns[column]) for column in units}
         self.notation.proven.update(*proofs.values())
-        return [self._numbers(column, units[column], proofs[column], advice) for column in units]
+        found = []
+        for column, unit in units.items():
+            proven = proofs[column]
+            own = next(iter(proven)) if len(proven) == 1 else None
+            mark = self.notation.chosen or own or self._unproven_mark(column, unit, proven)
+            if column in plain and mark == ".":
+                found.append(plain[column])
+            else:
+                found.append(self._numbers(column, unit, mark, advice))
+        return found
 
-    def _numbers(self, column: int, unit: str, proven: set[str], advice: str) -> Floats:
+    def _numbers(self, column: int, unit: str, mark: str, advice: str) -> Floats:
         cells = self.columns[column]
-        own = next(iter(proven)) if len(proven) == 1 else None
-        mark = self.notation.chosen or own or self._unproven_mark(column, cells, unit, proven)
         values = None if is_multiplier(unit) else simple_numbers(cells, mark)
         if values is None and not unit:
             values = simple_numbers(["" if it.lower() in NO_NUMBER else it for it in cells], mark)
@@ -99,7 +143,7 @@ class Table:
         for row in np.flatnonzero(np.isinf(values))[:1]:
             kind = f"a number in {unit}" if unit else "a plain, finite number"
             if np.isfinite(number(cells[row], "," if mark == "." else ".", unit)):
-                kind = f"a number with the decimal mark {mark!r} (see --decimal)"
+                kind = f"a number with the decimal mark {mark!r}" + self.advice(" (see --decimal)")
             elif is_multiplier(unit):
                 kind += f", which must be written, as {unit} may be a unit or a multiplier"
             raise ValueError(
@@ -108,10 +152,11 @@ class Table:
             )
         return values
 
-    def _unproven_mark(self, column: int, cells: Sequence[str], unit: str, proven: set[str]) -> str:
+    def _unproven_mark(self, column: int, unit: str, proven: set[str]) -> str:
         notation = self.notation
         if mark := notation.mark or (None if notation.proven else notation.assumed):
             return mark
+        cells = self.columns[column]
         # Where semicolons part the cells, 1.234 may well be a thousand.
         doubtful = ".," if notation.separator == ";" or "," in notation.proven else ","
         if proven or not any(mark in "".join(cells) for mark in doubtful):
@@ -120,10 +165,13 @@ class Table:
             if any(mark in cell for mark in doubtful):
                 readings = [number(cell, mark, unit) for mark in ".,"]
                 if np.isfinite(readings).all() and readings[0] != readings[1]:
+                    remedy = self.advice(
+                        "Name the decimal mark: --decimal point or --decimal comma.",
+                        "Convert the column to numbers.",
+                    )
                     raise ValueError(
                         f"{self.place(row, column)}: {cell!r} could be {readings[0]:g} or "
-                        f"{readings[1]:g}. Name the decimal mark: --decimal point or "
-                        "--decimal comma."
+                        f"{readings[1]:g}. {remedy}"
                     )
         return "."
 

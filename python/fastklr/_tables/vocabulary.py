@@ -18,22 +18,29 @@ class Vocabulary:
     """Each as it was most often typed."""
 
     @classmethod
-    def learn(cls, counts: Counter[str], letter_case: str, where: str, notes: list[str]) -> Self:
-        """Merge the spellings of each word. `letter_case` is "keep", "ignore" or "auto"."""
+    def learn(
+        cls,
+        counts: Counter[str],
+        letter_case: str,
+        where: str,
+        notes: list[str],
+        has_options: bool = True,
+    ) -> Self:
+        """Merge the spellings of each word. `letter_case` is "keep", "ignore" or "auto".
+
+        The commonest word comes first, and ties are in order of spelling. The notes recommend
+        the command's options only if `has_options`.
+        """
         spellings = _merge(counts, exact_key)
         groups = [group for group in _group(spellings, caseless_key) if len(group) > 1]
         if letter_case == "auto" and _are_codes(spellings, groups):
-            notes.append(
-                f"In {where}, took {quoted(groups[0])} for different codes; "
-                "--letter-case ignore merges them."
-            )
+            advice = "; --letter-case ignore merges them" if has_options else ""
+            notes.append(f"In {where}, took {quoted(groups[0])} for different codes{advice}.")
         elif groups and letter_case != "keep":
-            notes.append(
-                f"In {where}, took {quoted(groups[0])} for one value; "
-                "--letter-case keep tells them apart."
-            )
+            advice = "; --letter-case keep tells them apart" if has_options else ""
+            notes.append(f"In {where}, took {quoted(groups[0])} for one value{advice}.")
             spellings = _merge(spellings, caseless_key)
-        return cls([word for word, _ in spellings.most_common()])
+        return cls(_commonest_first(spellings))
 
     def positions(self, cells: Sequence[str], loosely: bool = True) -> Integers:
         """The word that each cell is, or else the nearest spelling; -1 for none.
@@ -44,24 +51,28 @@ class Vocabulary:
         return np.fromiter(map(known.__getitem__, cells), np.intp, len(cells))
 
     def _position(self, cell: str, loosely: bool) -> int:
-        for key, places in self._indexes:
-            if (place := places.get(key(cell))) is not None and (loosely or key(cell)):
+        for key in (str, exact_key, caseless_key, loose_key):
+            if key not in self._indexes:
+                backwards = reversed(list(enumerate(self.words)))  # so that the earlier word wins
+                self._indexes[key] = {key(word): place for place, word in backwards}
+            if (place := self._indexes[key].get(key(cell))) is not None and (loosely or key(cell)):
                 return place
         return -1
 
     @cached_property
-    def _indexes(self) -> list[tuple[Callable[[str], str], dict[str, int]]]:
-        backwards = list(enumerate(self.words))[::-1]  # so that the earlier word wins
-        return [
-            (key, {key(word): place for place, word in backwards})
-            for key in (str, exact_key, caseless_key, loose_key)
-        ]
+    def _indexes(self) -> dict[Callable[[str], str], dict[str, int]]:
+        """The words' positions under each key, built when a cell first needs that key."""
+        return {}
+
+
+def _commonest_first(counts: Counter[str]) -> list[str]:
+    return sorted(sorted(counts), key=counts.__getitem__, reverse=True)
 
 
 def _group(counts: Counter[str], key: Callable[[str], str]) -> Iterable[list[str]]:
     """Each group starts with its commonest member."""
     groups = defaultdict(list)
-    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+    for word in _commonest_first(counts):
         groups[key(word)].append(word)
     return groups.values()
 
