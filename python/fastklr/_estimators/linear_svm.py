@@ -10,9 +10,11 @@ from fastklr._estimators.base import Regressor
 from fastklr._estimators.inputs import regression_targets
 from fastklr._estimators.linear_base import LinearClassifier, LinearEstimator
 from fastklr._estimators.parameters import require_choice
+from fastklr._estimators.svr import warn_if_constant
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.limits import Limits
-from fastklr._fitting.linear import LinearObjective, fit_linear
+from fastklr._fitting.linear import LinearObjective
+from fastklr._fitting.linear_svr import fit_linear_svr
 
 
 class LinearSVC(LinearClassifier):
@@ -201,4 +203,6 @@ class LinearSVR(LinearEstimator, Regressor):
     def _fit(self, X: Rows, y: Any, sample_weight: ArrayLike | None, limits: Limits) -> Fit:
         targets = regression_targets(y, row_count(X), sample_weight)
         start = self._start(X, targets, None, None)
-        return fit_linear(X, targets, self._objective(), limits, start)
+        fit = fit_linear_svr(X, targets, self._objective(), limits, start)
+        warn_if_constant(type(self).__name__, fit, self.C, self.epsilon)
+        return fit

@@ -179,15 +179,18 @@ class NuSVR(SupportVectorMachine, Regressor):
         return fit
 
 
-def warn_if_constant(name: str, fit: Fit, C: float) -> None:
-    """For an estimator's `_fit`: say which parameter makes its model practically constant."""
+def warn_if_constant(name: str, fit: Fit, C: float, epsilon: float | None = None) -> None:
+    """For an estimator's `_fit`: say which parameter makes its model practically constant.
+
+    `epsilon` is for a fit that has no ``epsilon_``.
+    """
     cause = fit.attributes["_constant_cause_"]
     if not cause:
         return
     if cause == "epsilon":
-        epsilon = fit.attributes["epsilon_"]
+        epsilon = fit.attributes.get("epsilon_", epsilon)
         reason = f"epsilon={epsilon:g} is wider than the spread of y. Lower epsilon"
     else:
-        reason = f"C={C:g} is too small for the spread of y with this kernel. Raise C"
+        reason = f"C={C:g} is too small for the spread of y. Raise C"
     message = f"{name} predicts practically a constant, because {reason}, or standardise y."
     warnings.warn(message, UserWarning, stacklevel=5)

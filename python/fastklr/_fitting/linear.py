@@ -27,6 +27,11 @@ _LINKS = {
 }
 # Merging makes weights equal repeats exactly, but large data is best read in its own order.
 _MOST_MERGED_VALUES = 100_000
+# The solver rescales targets down to a spread of 1e-100. Those that are all below this size are
+# enlarged first, which leaves room for a spread that is only their last digit.
+_TINY_TARGETS = 1e-80
+# The penalty is lost to rounding long before this cost, whose square is still far from overflow.
+_LARGEST_SCALED_COST = 1e60
 
 
 @dataclass(frozen=True)
@@ -82,24 +87,33 @@ def solve_linear(
         return _solve_unpenalised(design, targets, objective, limits, start), np.empty(0)
     weights, labels = design.weights, design.labels
     check_costs(objective.C, weights * targets.class_weights[labels])
+    unit = _target_unit(design.values, objective.epsilon)
+    # Dividing y and epsilon by one number divides the solution by it, if C is divided too where
+    # the loss is not squared. Against tiny targets, C has no further effect beyond the cap.
+    is_squared = objective.loss == "squared_epsilon_insensitive"
+    cost_unit = 1.0
+    if unit != 1 and not is_squared:
+        cost_unit = max(unit, objective.C * float(weights.max()) / _LARGEST_SCALED_COST)
     solved, coefficients, summary = _core.fit_linear(
         design.core,
         _core.LinearLoss[objective.loss],
         l1_ratio=objective.l1_ratio,
-        epsilon=objective.epsilon,
+        epsilon=objective.epsilon / unit,
         nu=objective.nu,
-        costs=objective.C * weights,
+        costs=objective.C / cost_unit * weights,
         labels=labels,
-        targets=design.values,
+        targets=design.values / unit,
         class_weights=targets.class_weights,
-        start=design.start(start),
+        start=design.start(start if unit == 1 else None),
         tolerance=limits.tolerance,
         max_steps=limits.max_steps,
         with_coefficients=with_coefficients,
         run=limits.run(),
     )
+    if unit != 1:
+        solved, coefficients = solved * unit, coefficients * unit
     attributes = {
-        "objective_": summary.objective,
+        "objective_": summary.objective * unit * (unit if is_squared else cost_unit),
         "duality_gap_": summary.relative_gap,
         "gap_history_": np.array(summary.gap_history),
         "n_iter_": summary.steps,
@@ -107,6 +121,12 @@ def solve_linear(
     }
     model = Model(design.function(solved), objective.link, targets.classes)
     return Fit(model, summary.stop, attributes), coefficients.reshape(-1, len(weights))
+
+
+def _target_unit(values: Floats, epsilon: float) -> float:
+    """1, or the size of a regression's targets and epsilon if that is tiny."""
+    size = max(float(np.abs(values).max(initial=0)), epsilon)
+    return size if 0 < size < _TINY_TARGETS else 1.0
 
 
 def _solve_unpenalised(

@@ -20,6 +20,8 @@ class LinearDesign:
     """The rows of positive weight, read in place, with what is known of each."""
 
     core: _core.Design
+    rows: Integers
+    """Their positions in X."""
     weights: Floats
     labels: Integers
     values: Floats
@@ -65,6 +67,7 @@ class LinearDesign:
         chosen = rows if merge or len(rows) < len(weights) else slice(None)
         return cls(
             _core.Design(matrix, rows, intercept, centre, run),
+            rows,
             weights if merge else weights[chosen],
             targets.labels[chosen],
             targets.values[chosen] if len(targets.values) else targets.values,

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats
+from fastklr._fitting.constant_cause import constant_cause
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import TrainingKernel
 from fastklr._fitting.limits import Limits, check_costs
@@ -15,11 +16,6 @@ from fastklr._fitting.linear_route import LinearRoute
 from fastklr._fitting.single_function import fit_of, solver_arguments
 from fastklr._fitting.target_scale import TargetScale
 from fastklr._models.model import Link
-
-# A function that varies by less than this share of what y does has an R² under 0.2.
-_LEAST_VARIATION = 0.1
-# Where C holds a function back, ‖w‖² is at least about what random signs would give.
-_LEAST_UNCANCELLED = 0.1
 
 
 def fit_svr(
@@ -99,28 +95,18 @@ def _constant_cause(
     problem: TrainingKernel, result: _core.SingleFunction, scale: TargetScale, epsilon: float
 ) -> str:
     """The parameter that makes the optimum practically constant: "epsilon", "C", or "" for none."""
+    if result.stop != _core.Stop.converged:
+        return ""
     training = problem.training
-    if result.stop != _core.Stop.converged or scale.spread <= 8 * math.ulp(scale.centre):
-        return ""
-    shares = training.sample_weights / training.sample_weights.sum()
-    deviations = np.abs(training.targets.values[training.rows] - scale.centre)
-    visible = _LEAST_VARIATION * np.sum(shares * np.minimum(deviations, 3 * scale.spread))
-    scores = result.scores - np.sum(shares * result.scores)
-    if np.sum(shares * np.abs(scores)) >= visible:
-        return ""
-    if epsilon >= scale.spread:
-        return "epsilon"
-    # The optimum is also constant if the features tell nothing, and then a higher C only makes
-    # the coefficients cancel. Those of random signs would give ‖w‖² = Σβ² times this distance.
-    distance = _core.typical_distance(problem.operator, _core.Run(1))
-    total = np.abs(result.coefficients).sum()
-    if total == 0:
-        return ""
-    if total * distance < visible:  # the scores may then have no digits left to measure ‖w‖ by
-        return "C"
-    signed = result.coefficients / total
-    uncancelled = np.sum(signed * scores) / (np.sum(signed**2) * total * distance)
-    return "C" if uncancelled > _LEAST_UNCANCELLED else ""
+    return constant_cause(
+        training.targets.values[training.rows],
+        training.sample_weights,
+        scale,
+        epsilon,
+        result.scores,
+        result.coefficients,
+        lambda: _core.typical_distance(problem.operator, _core.Run(1)),
+    )
 
 
 def _linear_start(
