@@ -160,7 +160,8 @@ def test_evaluate_agrees_with_scikit_learn(classes, tmp_path):
     assert found["log_loss"] == pytest.approx(metrics.log_loss(y, chances))
     assert found["confusion_matrix"] == metrics.confusion_matrix(y, predicted).tolist()
     by_class = [[each[key] for each in found["classes"]] for key in ("precision", "recall", "f1")]
-    np.testing.assert_allclose(by_class, metrics.precision_recall_fscore_support(y, predicted)[:3])
+    expected = metrics.precision_recall_fscore_support(y, predicted, average=None)
+    np.testing.assert_allclose(by_class, expected[:3])
     if classes == 2:
         assert found["roc_auc"] == pytest.approx(metrics.roc_auc_score(y, chances[:, 1]))
         brier = metrics.brier_score_loss(y == 2, chances[:, 1])
