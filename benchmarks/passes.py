@@ -17,7 +17,7 @@ def pass_seconds(rows: int, features: int, threads: int) -> tuple[float, float]:
     """Return the best time of a pass that computes its entries, and of one that reads them."""
     X = np.random.default_rng(0).standard_normal((rows, features))
     run = _core.Run(threads)
-    function = _core.KernelFunction(_core.KernelType.rbf, 1 / features, 0, 0.0, False)
+    function = _core.KernelFunction(_core.KernelType.rbf, 1 / features, 0, 0.0, False, [])
     kernel = _core.Kernel.of_features(_core.Matrix.dense(X), np.arange(rows), function, True, run)
     vector = np.ones((1, rows))
     _, computed = kernel.timed_passes(vector, 0, 3, run)

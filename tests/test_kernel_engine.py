@@ -80,7 +80,8 @@ each_layout = pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 
 
 def operator(X, kernel="rbf", gamma=0.2, degree=3, coef0=0.0, resident=True):
-    function = _core.KernelFunction(_core.KernelType[kernel], gamma, degree, coef0, False)
+    common, each = (1.0, gamma) if np.ndim(gamma) else (gamma, [])
+    function = _core.KernelFunction(_core.KernelType[kernel], common, degree, coef0, False, each)
     return _core.Kernel.of_features(core_matrix(X), np.arange(X.shape[0]), function, resident, RUN)
 
 
@@ -93,18 +94,97 @@ def assert_blocks_match(kernel, K, float64, atol):
         assert_allclose(block, K[np.ix_(rows, columns)], rtol=0, atol=atol)
 
 
-@each_layout
-@pytest.mark.parametrize("name", KERNELS)
-def test_blocks(layout, name):
-    X = layout(131)
-    K = gram(X, X, **KERNELS[name])
+def assert_matches_in_both_precisions(X, K, **settings):
     for resident, float64, error in [
         (True, False, 5e-6),
         (False, False, 5e-6),
         (True, True, 1e-13),
     ]:
-        kernel = operator(X, **KERNELS[name], resident=resident)
+        kernel = operator(X, **settings, resident=resident)
         assert_blocks_match(kernel, K, float64, error * np.abs(K).max())
+
+
+@each_layout
+@pytest.mark.parametrize("name", KERNELS)
+def test_blocks(layout, name):
+    X = layout(131)
+    assert_matches_in_both_precisions(X, gram(X, X, **KERNELS[name]), **KERNELS[name])
+
+
+def uneven_gammas(features):
+    """Two decades of values, of which every third is 0."""
+    gammas = 10 ** np.random.default_rng(2).uniform(-2, 0, features)
+    gammas[1::3] = 0
+    return gammas
+
+
+def gram_by_feature(A, B, name, gammas):
+    """exp(-Σ γⱼ|aⱼ - bⱼ|ᵖ), where p is 2 for the RBF kernel and 1 for the Laplacian."""
+    B, power = helpers.dense(B).astype(float), 2 if name == "rbf" else 1
+    return np.exp([-(np.abs(a - B) ** power) @ gammas for a in helpers.dense(A)])
+
+
+@each_layout
+@pytest.mark.parametrize("name", RADIAL)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_blocks_with_a_gamma_per_feature(layout, name, dtype):
+    X = layout(131).astype(dtype)
+    gammas = uneven_gammas(X.shape[1])
+    K = gram_by_feature(X, X, name, gammas)
+    assert_matches_in_both_precisions(X, K, kernel=name, gamma=gammas)
+
+
+@pytest.mark.parametrize("name", RADIAL)
+def test_a_gamma_per_feature_on_very_wide_sparse_rows(name):
+    X, features = dense_head_with_rare_tail(131), 3_000_000
+    used = np.sort(np.random.default_rng(0).choice(features, X.shape[1], replace=False))
+    wide = sparse.csr_matrix((X.data, used[X.indices], X.indptr), shape=(131, features))
+    gammas = uneven_gammas(features)
+    K = gram_by_feature(X, X, name, gammas[used])
+    assert_matches_in_both_precisions(wide, K, kernel=name, gamma=gammas)
+
+
+@pytest.mark.parametrize("name", RADIAL)
+@pytest.mark.parametrize("layout", ["narrow", "sparse rows", "dense head"])
+def test_features_of_gamma_0_are_ignored_however_large(name, layout):
+    X = LAYOUTS[layout](131)
+    gammas = uneven_gammas(X.shape[1])
+    K = gram_by_feature(X, X, name, gammas)
+    X = X @ sparse.diags(np.where(gammas == 0, 1e30, 1.0))
+    assert_matches_in_both_precisions(X, K, kernel=name, gamma=gammas)
+    assert_matches_in_both_precisions(X, np.ones_like(K), kernel=name, gamma=0 * gammas)
+
+
+@each_layout
+@pytest.mark.parametrize("name", RADIAL)
+def test_passes_and_predictions_with_a_gamma_per_feature(layout, name):
+    X = layout(131)
+    gammas = uneven_gammas(X.shape[1])
+    K = gram_by_feature(X, X, name, gammas)
+    assert_passes_match(operator(X, name, gammas), K, 3, 0)
+    model = KLR(kernel=name, gamma=gammas, tol=1e-10).fit(X[:97], np.arange(97) % 3)
+    scores = K[:, model.support_] @ model.dual_coef_.T + model.intercept_
+    assert_allclose(model.decision_function(X), scores, rtol=0, atol=2e-8)
+
+
+@pytest.mark.parametrize("features", [1, 7, 67])
+@pytest.mark.parametrize("norm", [0.01, 1, 4, 16, 64, 1e3, 1e6])
+def test_dense_laplacian_tiles_keep_close_rows_apart_at_any_norm(features, norm):
+    """2·min(a, b) - a - b cancels for large norms, where the tiles have to take differences.
+
+    The rows form two opposite clusters, so no centre makes their norms small.
+    """
+    rng = np.random.default_rng(0)
+    X = (norm * rng.choice([-1, 1], (131, 1)) + rng.normal(size=(131, features))) / features
+    K, kernel = gram(X, X, "laplacian", 1.0), operator(X, "laplacian", 1.0)
+    # The exponent is wrong by about epsilon times the two rows' norms. Each is up to 2·norm from
+    # a centre in the other cluster, and is stored times log₂e.
+    for dtype in (np.float32, np.float64):
+        error = np.finfo(dtype).eps * (40 + 4 * np.log2(np.e) * norm)
+        assert_blocks_match(kernel, K, dtype == np.float64, error)
+    if norm >= 64:  # Differences of equal rows are exact, so the diagonal shows any cancellation.
+        rows = np.arange(131)
+        assert_allclose(kernel.block(rows, rows, False, RUN).diagonal(), 1, rtol=0, atol=2e-7)
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2, 5, 8])

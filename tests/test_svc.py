@@ -292,7 +292,7 @@ def test_warm_start_follows_a_path(classes):
 def solve_dual(X, target, lower, upper, start, cache_bytes):
     run, function = (
         _core.Run(2),
-        _core.KernelFunction(_core.KernelType.rbf, 1 / X.shape[1], 3, 0, False),
+        _core.KernelFunction(_core.KernelType.rbf, 1 / X.shape[1], 3, 0, False, []),
     )
     kernel = _core.Kernel.of_features(_core.Matrix.dense(X), np.arange(len(X)), function, True, run)
     return _core.solve_dual(kernel, target, lower, upper, start, 1e-8, cache_bytes, run)
