@@ -45,7 +45,7 @@ def _parser() -> _Parser:
     add = parser.add_argument
     defaults = " ".join(DEFAULT_SUITES)
     add("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} (default: {defaults})")
-    add("--data", type=_directory, metavar="DIR", help="LIBSVM-format files, plain or .bz2")
+    add("--data", type=_directory, metavar="DIR", help="LIBSVM-format files, or folders of tables")
     add("--fashion", type=_directory, metavar="DIR", help="Fashion-MNIST (default: Debian's copy)")
     add("--quick", action="store_true", help="run small cases that need no files")
     add(
@@ -75,13 +75,19 @@ def _require_known(kind: str, names: list[str] | None, known: Iterable[str]) -> 
             raise ValueError(f"unknown {kind} '{name}' (choose from {', '.join(known)})")
 
 
+def _sources(args: argparse.Namespace) -> Sources:
+    return Sources(args.data, args.fashion or _DEBIAN_FASHION)
+
+
 def _select(args: argparse.Namespace) -> list[Entry]:
     """Apply the suite, case and contender filters."""
     _require_known("suite", args.suites, SUITES)
     entries = [
         Entry(name, case, case.contenders or SUITES[name].contenders)
         for name in dict.fromkeys(args.suites or DEFAULT_SUITES)
-        for case in (SUITES[name].quick_cases if args.quick else SUITES[name].cases)
+        for case in (
+            SUITES[name].quick_cases if args.quick else SUITES[name].all_cases(_sources(args))
+        )
     ]
     _require_known("case", args.case, (entry.case.name for entry in entries))
     entries = [e for e in entries if any(fnmatchcase(e.case.name, p) for p in args.case or "*")]
@@ -110,7 +116,8 @@ def _progress(record: Record) -> str:
     words = [f"  {record['contender']:<23}"]
     if started(record):
         words.append(f"{duration(record, 'fit_s'):>9}")
-    styles = {"accuracy": ".4f", "kkt_violation": ".2e", "gap": ".1e", "tol": ".1e"}
+    styles = {"accuracy": ".4f", "log_loss": ".4f", "rmse": ".4g", "difference": ".1e"}
+    styles |= {"kkt_violation": ".2e", "gap": ".1e", "tol": ".1e"}
     words += [f"{key} {record[key]:{style}}" for key, style in styles.items() if key in record]
     if record["status"] != "ok":
         words.append(f"{record['status']} ({record['note']})")
@@ -119,8 +126,7 @@ def _progress(record: Record) -> str:
 
 def _measure(entries: list[Entry], args: argparse.Namespace) -> Record:
     """Run the races, saving as they go, so that an interrupted run can still be rendered."""
-    sources = Sources(args.data, args.fashion or _DEBIAN_FASHION)
-    settings = Settings(sources, args.quick, args.repeats, args.timeout)
+    settings = Settings(_sources(args), args.quick, args.repeats, args.timeout)
     run = {
         "command": _command(args),
         "date": datetime.date.today().isoformat(),

@@ -71,7 +71,9 @@ def libsvm_file(
 
     def load(sources: Sources) -> Split:
         names = [name, f"{name}.t"] if name in _WITH_TEST_FILE else [name]
-        tables = _parsed(*(_find(sources.data, "--data", f"{each}.bz2", each) for each in names))
+        tables = _parsed(
+            *(find_file(sources.data, "--data", f"{each}.bz2", each) for each in names)
+        )
         test_rows = WIDE_TEST_ROWS if form == "tfidf" else TEST_ROWS
         test = tables[-1] if len(tables) == 2 or not hold_out else None
         data = split(
@@ -92,7 +94,7 @@ def fashion(rows: int | None = None, relabel: Relabel | None = None) -> Loader:
 
     def load(sources: Sources) -> Split:
         def read(name: str, header: int) -> np.ndarray:
-            path = _find(sources.fashion, "--fashion", f"{name}-ubyte.gz")
+            path = find_file(sources.fashion, "--fashion", f"{name}-ubyte.gz")
             return np.frombuffer(_unzipped(path), np.uint8, offset=header)
 
         train, test = (
@@ -121,7 +123,8 @@ def _unzipped(path: Path) -> bytes:
     return gzip.decompress(path.read_bytes())
 
 
-def _find(directory: Path | None, option: str, *names: str) -> Path:
+def find_file(directory: Path | None, option: str, *names: str) -> Path:
+    """Return the first of these files that the directory has."""
     for name in names:
         if directory is not None and (directory / name).is_file():
             return directory / name

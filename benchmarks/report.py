@@ -8,7 +8,15 @@ from .contenders import is_own
 from .ratios import grouped, started
 from .spec import Record, Suite
 from .suites import SUITES
-from .tables import case_table, pass_table, ranking_tables, ratio_table, result_table, scale_table
+from .tables import (
+    baseline_tables,
+    case_table,
+    pass_table,
+    ranking_tables,
+    ratio_table,
+    result_table,
+    scale_table,
+)
 
 _KEY = """\
 Fit and Batch (the whole test set) are the best of their repeats, and One row is a median. First fit
@@ -61,8 +69,10 @@ def publish(runs: list[Record], directory: Path) -> None:
     for name in grouped(filter(started, _records(runs)), "suite"):
         raw = directory / f"{name}.json"
         history = [*(read_runs(raw) if raw.exists() else []), *runs]
-        cases = {case.name for case in SUITES[name].cases}
         latest = _latest(history).values()
+        cases = {case.name for case in SUITES[name].cases}
+        if SUITES[name].find_cases:  # Its cases depend on the data directory, so none is stale.
+            cases = {r["case"] for r, _ in latest} - {c.name for c in SUITES[name].quick_cases}
         kept = {id(r) for r, _ in latest if r["suite"] == name and r["case"] in cases}
         history = [
             run | {"results": [r for r in run["results"] if id(r) in kept]} for run in history
@@ -98,6 +108,9 @@ def _section(suite: Suite, records: list[Record]) -> list[str]:
     if suite.survey:  # Its cutoffs are routine, and show in the ranking.
         faults = [r for r in records if is_own(r["contender"]) or r["status"] != "timeout"]
         tables = [ranking_tables(records, suite.comparisons), scale_table(records)]
+    elif suite.baselines:
+        faults = records
+        tables = [baseline_tables(records, suite.baselines), case_table(records)]
     else:
         faults, passes = records, pass_table(records)
         tables = [

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+
 from .contenders import CONTENDERS, is_own
 from .isolation import ERRORS, run_isolated
 from .scoring import describe, score
@@ -65,6 +67,7 @@ def _race(entry: Entry, settings: Settings, data: Split, data_file: Path) -> Ite
     sizes, timeout = describe(data, params), settings.timeout or suite.timeout
     budget = math.inf if settings.repeats else suite.budget / (10 if settings.quick else 1)
     records: list[Record] = []
+    predictions: list[np.ndarray] = []
     for name in filter(None, (suite.reference, *entry.contenders)):
         is_reference = name == suite.reference
         cut = suite.cutoff and not settings.timeout and not is_own(name)
@@ -84,6 +87,10 @@ def _race(entry: Entry, settings: Settings, data: Split, data_file: Path) -> Ite
             outcome = {"status": "skipped", "note": "the optimum is not known"}
         else:
             outcome = _run(job, data, is_reference)
+        if suite.compares_predictions and outcome["status"] == "ok":
+            predictions.append(read_pickle(job.directory / OUTCOME)["predictions"])
+            if len(predictions) > 1:
+                outcome["difference"] = float(np.abs(predictions[-1] - predictions[0]).max())
         records.append(entry.record(name) | {"data": sizes} | outcome)
         yield records[-1]
 

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import r2_score
 
 from .linear_optimality import linear_lower_bound, linear_objective
 from .optimality import dual_objective, klr_optimality, rbf, svc_optimality
-from .spec import LINEAR_MODELS, REGRESSORS, Params, Record, Split
+from .spec import LINEAR_MODELS, REGRESSORS, TABLE_MODELS, Params, Record, Split
 
 _CHECKS = {"svc": svc_optimality, "klr": klr_optimality}
 _CALIBRATION_BINS = 15
@@ -16,13 +17,17 @@ _CALIBRATION_BINS = 15
 def describe(data: Split, params: Params) -> Record:
     """Return the sizes that the report shows."""
     X = data.X
-    arrays = (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)
+    if params["model"] in TABLE_MODELS:
+        size = int(X.memory_usage(index=False, deep=True).sum())
+    else:
+        arrays = (X.data, X.indices, X.indptr) if sparse.issparse(X) else (X,)
+        size = sum(array.nbytes for array in arrays)
     sizes = {
         "rows": X.shape[0],
         "features": X.shape[1],
         "test_rows": len(data.y_test),
         "sparse": sparse.issparse(X),
-        "input_mb": sum(array.nbytes for array in arrays) / 2**20,
+        "input_mb": size / 2**20,
     }
     if params["model"] not in (*REGRESSORS, "one_class"):
         sizes["classes"] = len(np.unique(data.y))
@@ -38,6 +43,7 @@ def score(outcome: dict[str, Any], data: Split, params: Params, certify: bool = 
     if (predictions := record.pop("predictions", None)) is not None:
         if params["model"] in REGRESSORS:
             record["rmse"] = float(np.sqrt(np.mean((predictions - data.y_test) ** 2)))
+            record["r2"] = float(r2_score(data.y_test, predictions))
         elif params["model"] == "one_class":
             record["outliers"] = float(np.mean(predictions < 0))
         else:

@@ -1,7 +1,7 @@
 """The plain types from which suites are declared."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,13 +28,17 @@ ESTIMATORS = {
     "klr_cv": "KernelLogisticRegressionCV",
     "logistic_cv": "LogisticRegressionCV",
     "linear_svc_cv": "LinearSVCCV",
+    "ridge": "KernelRidge",
+    "table_classifier": "TableClassifier",
+    "table_regressor": "TableRegressor",
 }
-REGRESSORS = ("svr", "nu_svr", "linear_svr")
+REGRESSORS = ("svr", "nu_svr", "linear_svr", "ridge", "table_regressor")
+TABLE_MODELS = ("table_classifier", "table_regressor")
 LINEAR_MODELS = ("logistic", "linear_svc", "linear_svr")
 
 
 class Split(NamedTuple):
-    """Training and test rows, in float64, with classes numbered from zero or real targets."""
+    """Training and test rows, in float64 or frames, with classes from zero or real targets."""
 
     X: Matrix
     y: np.ndarray
@@ -112,3 +116,13 @@ class Suite:
     reference: str | None = None
     # A survey times every method, checks no optimality, and is reported worst ratio first.
     survey: bool = False
+    # Finds cases in the data directory, which come before the declared ones.
+    find_cases: Callable[[Sources], Iterable[Case]] | None = None
+    # If given, the report sets each test loss and time against those of the case's baseline.
+    baselines: tuple[str, ...] = ()
+    # Whether each contender's predictions are compared with those of the first that has any.
+    compares_predictions: bool = False
+
+    def all_cases(self, sources: Sources) -> tuple[Case, ...]:
+        """Return the cases that are found and those that are declared."""
+        return (*(self.find_cases(sources) if self.find_cases else ()), *self.cases)

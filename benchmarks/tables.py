@@ -1,6 +1,7 @@
 """The Markdown tables of one suite. Each is empty when it would have nothing to show."""
 
 from collections.abc import Callable, Sequence
+from statistics import geometric_mean
 from typing import Any
 
 from .ratios import grouped, max_ratio, mean_ratio, ratio, reading, sides, started
@@ -11,6 +12,7 @@ Column = tuple[str, Callable[[Record], str]]
 _BLANK = "–"
 _WIDE = 256  # Features, from which the dot products are nearly all of the work.
 _TEXT_COLUMNS = ("Case", "Contender", "Parameters", "Ratio", "Call", "Peer", "Chosen", "Setup")
+_TEXT_COLUMNS += ("Group", "Kernel", "Worst loss", "Worst time")
 _METRICS = {
     "fit_s": "fit time",
     "predict_s": "batch prediction time",
@@ -83,6 +85,7 @@ def result_table(records: list[Record]) -> str:
         _field("Peak MB", "peak_mb", ",.0f"),
         _field("Accuracy", "accuracy", ".5f"),
         _field("RMSE", "rmse", ".4f"),
+        _field("Difference", "difference", ".1e"),
         _field("Outliers", "outliers", ".4f"),
         _field("Log loss", "log_loss", ".4f"),
         _field("Calibration", "calibration_error", ".4f"),
@@ -96,6 +99,64 @@ def result_table(records: list[Record]) -> str:
         _field("Objective", "objective", ".8g"),
     ]
     return _record_table(columns, [r for r in records if started(r)])
+
+
+def baseline_tables(records: list[Record], baselines: Sequence[str]) -> str:
+    """Summarise the ratios to the baseline in each group of cases, then list every case.
+
+    A case's group is its name up to the first slash.
+    """
+    rows = [
+        row
+        for case in grouped(filter(started, records), "case").values()
+        for row in _against_baseline(case, baselines)
+    ]
+    summary = [
+        [group, contender, f"{len(rated)} of {len(grouped(members, 'case'))}"]
+        + [cell for key in ("loss_ratio", "time_ratio") for cell in _mean_and_worst(rated, key)]
+        for group, members in grouped(rows, "group").items()
+        for contender, rated in grouped(
+            (r for r in members if "loss_ratio" in r), "contender"
+        ).items()
+        if contender not in baselines
+    ]
+    header = ["Group", "Contender", "Cases", "Mean loss", "Worst loss", "Mean time", "Worst time"]
+    columns = [
+        _field("Case", "case"),
+        _field("Contender", "contender"),
+        _field("Loss", "loss", ".4g"),
+        _field("Loss ratio", "loss_ratio", ".3f"),
+        ("Fit", lambda r: duration(r, "fit_s")),
+        _field("Time ratio", "time_ratio", ".3f"),
+        _field("Peak MB", "peak_mb", ",.0f"),
+        _field("Process MB", "process_mb", ",.0f"),
+        _field("CV score", "cv_score", ".4f"),
+        _field("Test score", "test_score", ".4f"),
+        _field("Kernel", "kernel"),
+    ]
+    parts = ["Geometric means of the ratios, and the largest:", _table(header, summary)]
+    return "\n\n".join([*(parts if summary else []), _record_table(columns, rows)])
+
+
+def _against_baseline(case: list[Record], baselines: Sequence[str]) -> list[Record]:
+    """Add to one case's records the fields that ``baseline_tables`` shows."""
+    rows = [record | {"group": record["case"].split("/")[0]} for record in case]
+    scored = [row for row in rows if "log_loss" in row or "rmse" in row]
+    for row in scored:
+        row["loss"] = row["rmse"] if "rmse" in row else row["log_loss"]
+        if "cv_score" in row:
+            row["test_score"] = row.get("r2", -row["loss"])
+    if base := next((r for r in scored if r["contender"] in baselines and r["loss"]), None):
+        for row in scored:
+            row["loss_ratio"] = row["loss"] / base["loss"]
+            row["time_ratio"] = row["fit_s"] / base["fit_s"]
+    return rows
+
+
+def _mean_and_worst(rows: list[Record], key: str) -> list[str]:
+    worst, ratios = max(rows, key=lambda row: row[key]), [row[key] for row in rows]
+    mean = geometric_mean(ratios) if all(ratios) else 0
+    return [f"{mean:.3f}", f"{worst[key]:.3f} ({worst['case'].split('/')[-1]})"]
 
 
 def ranking_tables(records: list[Record], comparisons: Sequence[Comparison]) -> str:

@@ -16,7 +16,7 @@ from .contenders import CONTENDERS
 from .contenders.base import Adapter
 from .linear_optimality import linear_objective
 from .measure import peak_memory_mb, repeated, reset_peak_memory, seconds
-from .spec import REGRESSORS, Params, Record, Split
+from .spec import REGRESSORS, TABLE_MODELS, Params, Record, Split
 from .tolerance import CLOSE_ENOUGH, Attempt, loosest
 
 OUTCOME = "outcome.pickle"
@@ -91,8 +91,9 @@ def _warm_up(job: Job, data: Split) -> None:
     rows = np.concatenate(list(members))
     smaller = {"n_components": len(rows) // 2} if "n_components" in job.params else {}
     adapter = job.adapter(**smaller)
-    adapter.fit(adapter.convert(data.X[rows], data.y[rows]), data.y[rows])
-    adapter.predict(adapter.convert(data.X[rows]))
+    X = data.X.iloc[rows] if job.params["model"] in TABLE_MODELS else data.X[rows]
+    adapter.fit(adapter.convert(X, data.y[rows]), data.y[rows])
+    adapter.predict(adapter.convert(X))
 
 
 class _Fits:

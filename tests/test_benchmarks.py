@@ -4,13 +4,16 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import optimize, sparse, special
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC
 
+import fastklr
 from benchmarks.cli import main
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.native import Liblinear
@@ -24,10 +27,12 @@ from benchmarks.optimality import (
     svc_optimality,
 )
 from benchmarks.ratios import Ratio, mean_ratio, ratio
-from benchmarks.scoring import calibration_error
-from benchmarks.spec import Comparison, Cutoff
+from benchmarks.report import read_runs
+from benchmarks.scoring import calibration_error, score
+from benchmarks.spec import Comparison, Cutoff, Sources
 from benchmarks.suites import SUITES
 from benchmarks.suites.linear import OBJECTIVES
+from benchmarks.tables import baseline_tables
 from benchmarks.tolerance import Attempt, loosest
 
 C, GAMMA = 10.0, 0.2
@@ -286,3 +291,125 @@ def test_bad_arguments_give_one_line(arguments, capsys):
         main(arguments.split())
     (line,) = capsys.readouterr().err.splitlines()
     assert arguments.split()[-1] in line
+
+
+def write_table(directory, name, rows, classes=0):
+    """Write numbers and categories, both with empty cells, and a target that needs them."""
+    rng = np.random.default_rng(0)
+    size, kind = rng.normal(size=rows), rng.choice(["a", "b", "c"], rows)
+    y = size + 2 * (kind == "a") + 0.1 * rng.normal(size=rows)
+    frame = pd.DataFrame({"size [m]": size, "kind": kind})
+    frame.iloc[::37, 0], frame.iloc[::41, 1] = np.nan, None
+    frame["y"] = pd.qcut(y, classes, labels=list("uvw")[:classes]) if classes else y
+    path = directory / f"{name}.csv.bz2"
+    path.parent.mkdir(exist_ok=True)
+    frame.to_csv(path, index=False)
+    return frame
+
+
+def results_of(directory, *arguments):
+    assert main([*map(str, arguments), "--output", str(directory / "out")]) == 0
+    return read_runs(directory / "out" / "results.json")[0]["results"]
+
+
+def test_tables_are_found_and_split(tmp_path):
+    small = write_table(tmp_path, "classify/small", 90, classes=3)
+    write_table(tmp_path, "regress/large", 17_100)
+    (tmp_path / "regress" / "broken.csv.bz2").write_text("not compressed")
+    sources = Sources(tmp_path, tmp_path)
+    cases = {case.name: case for case in SUITES["tables"].find_cases(sources)}
+    assert list(cases) == [
+        "classify/small",
+        "regress/broken",
+        "regress/large",
+        "whole/regress/large",
+    ]
+
+    data = cases["classify/small"].load(sources)
+    train, test = train_test_split(small, test_size=30, random_state=0, stratify=small["y"])
+    assert (list(data.X.index), list(data.X_test.index)) == (list(train.index), list(test.index))
+    assert list(data.X) == ["size [m]", "kind"]
+    assert list(data.y) == list(train["y"].cat.codes)
+    part, whole = (cases[name].load(sources) for name in list(cases)[2:])
+    assert (len(part.y), len(whole.y), len(whole.y_test)) == (6000, 12_100, 5000)
+    assert part.X_test.equals(whole.X_test)
+    (broken,) = results_of(
+        tmp_path, "tables", "--data", tmp_path, "--case", "*broken", "--contender", "fastklr"
+    )
+    assert broken["status"] == "unreadable data"
+
+
+@pytest.mark.parametrize("library", ["fastklr", "catboost", "lightgbm"])
+def test_contenders_learn_raw_tables(tmp_path, library):
+    pytest.importorskip(library)
+    if not hasattr(fastklr, "TableClassifier") and library == "fastklr":
+        pytest.skip("This build has no table estimators.")
+    write_table(tmp_path, "classify/three", 240, classes=3)
+    write_table(tmp_path, "regress/value", 240)
+    arguments = ["--data", tmp_path, "--case", "classify/*", "regress/*", "--contender", library]
+    classes, values = results_of(tmp_path, "tables", *arguments)
+    assert classes["log_loss"] < 0.7 < values["r2"]
+    for record in (classes, values):
+        assert ("cv_score" in record) == ("kernel" in record) == (library == "fastklr")
+
+
+@pytest.mark.parametrize("library", ["catboost", "lightgbm"])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_tuned_peers_average_four_models(tmp_path, monkeypatch, library, classes):
+    pytest.importorskip(library)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    monkeypatch.setattr("benchmarks.contenders.boosting._MOST_TREES", 50)
+    write_table(tmp_path, "classify/table" if classes else "regress/table", 240, classes)
+    sources = Sources(tmp_path, tmp_path)
+    (case,) = SUITES["tables"].find_cases(sources)
+    data, peer = case.load(sources), CONTENDERS[f"{library}-tuned"].adapter(case.params)
+    peer.fit(peer.convert(data.X), data.y)
+    rows = peer.convert(data.X_test)
+    outcome = {"predictions": peer.predict(rows), "probabilities": peer.probabilities(rows)}
+    assert len(peer.models) == 4
+    assert score(outcome, data, case.params)["accuracy" if classes else "r2"] > 0.7
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
+def test_the_references_of_the_special_cases(tmp_path, monkeypatch):
+    texts, y = pd.DataFrame({"text": ["good film", "bad film", None, "bad"] * 5}), np.arange(20) % 2
+    words = CONTENDERS["tfidf-logistic"].adapter({"model": "table_classifier"})
+    words.fit(words.convert(texts), y)
+    assert list(words.predict(words.convert(texts))) == list(y)
+
+    pytest.importorskip("catboost")
+    monkeypatch.chdir(tmp_path)
+    calendar = CONTENDERS["catboost-calendar"].adapter({"model": "table_regressor"})
+    times = ["2012-02-01T13:30:00Z", "2012-01-01T00:00:00Z"]
+    rows = calendar.convert(pd.DataFrame({"time": times, "heat": [20, 30]}))
+    assert rows.to_numpy().tolist() == [[20, 13.5, 2, 32], [30, 0, 6, 1]]
+    calendar.fit(rows, np.array([1.0, 2.0]))
+    assert not list(tmp_path.iterdir())
+
+
+def test_ratios_to_the_baseline_by_hand():
+    def record(case, contender, **fields):
+        return {"case": case, "contender": contender, "status": "ok"} | fields
+
+    records = [
+        record("classify/a", "fastklr", log_loss=0.1, fit_s=8, cv_score=-0.12, kernel="rbf"),
+        record("classify/a", "catboost", log_loss=0.4, fit_s=2),
+        record("classify/b", "fastklr", log_loss=0.3, fit_s=1),
+        record("classify/b", "catboost", log_loss=0.3, fit_s=16),
+        record("classify/c", "fastklr", status="crashed"),
+        record("classify/c", "catboost", log_loss=0.3, fit_s=1),
+        record("regress/d", "fastklr", rmse=3.0, r2=0.75, fit_s=1, cv_score=0.7, kernel="rbf"),
+        record("regress/d", "catboost", rmse=2.0, r2=0.9, fit_s=1),
+    ]
+    text = baseline_tables(records, ["catboost"])
+    assert "| classify | fastklr | 2 of 3 | 0.500 | 1.000 (b) | 0.500 | 4.000 (a) |" in text
+    assert "| classify/a | fastklr | 0.1 | 0.250 | 8 s | 4.000 | -0.1200 | -0.1000 | rbf |" in text
+    assert "| regress/d | fastklr | 3 | 1.500 | 1 s | 1.000 | 0.7000 | 0.7500 | rbf |" in text
+    assert "Mean loss" not in baseline_tables(records[:1], ["catboost"])
+
+
+def test_ridge_reports_the_difference_of_predictions(tmp_path):
+    results = results_of(tmp_path, "ridge", "--quick", "--repeats", "1")
+    assert [r["status"] for r in results] == ["ok"] * 4
+    assert all(0 < r["difference"] < 1e-4 and r["r2"] > 0.4 for r in results[1::2])
+    assert "| Difference |" in (tmp_path / "out" / "results.md").read_text("utf-8")

@@ -7,6 +7,14 @@ from pathlib import Path
 
 from ..spec import Params
 from .base import Adapter
+from .boosting import (
+    CalendarCatboost,
+    Catboost,
+    Lightgbm,
+    TfidfLogistic,
+    TunedCatboost,
+    TunedLightgbm,
+)
 from .estimators import (
     Fastklr,
     GaussianProcess,
@@ -111,4 +119,11 @@ CONTENDERS = {
     "sklearn-reader": _sklearn(Reader, module="sklearn.datasets", function="load_svmlight_file"),
     "sklearn-import": _sklearn(Import, module="sklearn.svm"),
     "numpy-import": Contender(Import, "numpy", "numpy", {"module": "numpy"}),
+    # Tables
+    "catboost": Contender(Catboost, "catboost", "catboost"),
+    "catboost-tuned": Contender(TunedCatboost, "catboost", "catboost"),
+    "catboost-calendar": Contender(CalendarCatboost, "catboost", "catboost"),
+    "lightgbm": Contender(Lightgbm, "lightgbm", "lightgbm"),
+    "lightgbm-tuned": Contender(TunedLightgbm, "lightgbm", "lightgbm"),
+    "tfidf-logistic": _sklearn(TfidfLogistic),
 }

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 
 from ..optimality import Matrix
-from ..spec import ESTIMATORS, LINEAR_MODELS, Params, Record
+from ..spec import ESTIMATORS, LINEAR_MODELS, TABLE_MODELS, Params, Record
 
 _MODEL_FILE = "model"  # in the worker's own directory
 
@@ -22,7 +22,9 @@ def big_cache_mb() -> float:
 
 def estimator_class(library: str, model: str) -> Any:
     """Import a model's class from "fastklr", "sklearn" or "sklearnex"."""
-    if library != "fastklr":
+    if library != "fastklr" and model == "ridge":
+        library += ".kernel_ridge"
+    elif library != "fastklr":
         library += ".linear_model" if model.startswith(("logistic", "perceptron")) else ".svm"
     return getattr(import_module(library), ESTIMATORS[model])
 
@@ -58,7 +60,7 @@ class Adapter:
 
     def convert(self, X: Matrix, y: np.ndarray | None = None) -> Any:
         """Put rows into the library's favourite form. Only training rows come with ``y``."""
-        X = X.astype(self.dtype or X.dtype, copy=False)
+        X = X.astype(self.dtype, copy=False) if self.dtype else X
         if self.params.get("input") == "DataFrame":
             import pandas as pd
 
@@ -103,7 +105,7 @@ class Adapter:
         """Return the model's arguments to its optimality check, if one applies."""
         if self.params["model"] in LINEAR_MODELS:
             return {"coef": self.model.coef_, "intercept": self.model.intercept_}
-        if self.params["model"].endswith("_cv"):
+        if self.params["model"].endswith("_cv") or self.params["model"] in ("ridge", *TABLE_MODELS):
             return None
         solution = {"support": self.model.support_, "dual_coef": self.model.dual_coef_}
         if self.params["model"] == "klr":
@@ -126,6 +128,8 @@ class Adapter:
         model = self.model
         if not hasattr(model, "best_score_"):
             return {}
+        if self.params["model"] in TABLE_MODELS:
+            return {"cv_score": float(model.best_score_), "kernel": model.estimator_.kernel}
         if hasattr(model, "C_"):
             chosen = {"C": model.C_, "gamma": getattr(model, "gamma_", None)}
         else:
