@@ -151,7 +151,7 @@ class TunedLightgbm(_Tuned, Lightgbm):
             n_estimators=_MOST_TREES, learning_rate=0.05, subsample_freq=1, **setting
         )
         stop = early_stopping(_PATIENCE, verbose=False)
-        return model.fit(*train, eval_set=[held], callbacks=[stop])
+        return model.fit(*train, eval_X=held[0], eval_y=held[1], callbacks=[stop])
 
 
 class CalendarCatboost(Catboost):
