@@ -45,6 +45,7 @@ _WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _ODD_NUMBER = re.compile(
     r"(?i:inf(inity)?)|\d+(,\d{2,3})+(\.\d+)?|\D{0,12}(\d+[.,]\d+)\D{0,20}|[A-Z]{3} -?[\d.,]+"
 )
+_DURATION = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?):(\d\d):(\d\d)(?:\.(\d{1,9}))?")
 _SIGNS = {ord("−"): "-"} | {ord(sign): f"^{n}" for n, sign in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}  # 10² ≠ 102
 _DECORATION = " ()<>=≤≥~≈*+-'\"!?"
 _OPEN_END = re.compile(r"^(?:[<>]=?|[≤≥]) ?|(?<=[^-+]) ?\+$")
@@ -93,8 +94,15 @@ def is_missing(cell: str) -> bool:
 
 
 def quantity(cell: str, mark: str) -> Quantity | None:
-    """Read -1,234.5, $12 or 3 kg, with `mark` as the decimal mark."""
+    """Read -1,234.5, $12 or 3 kg, with `mark` as the decimal mark.
+
+    A duration as pandas writes it, 2 days 03:00:00, is a bare number of seconds.
+    """
     match = _NUMBERS[mark].fullmatch(_plain(cell))
+    if match is None and (duration := _DURATION.fullmatch(cell.strip())):
+        days, hours, minutes, seconds = map(int, duration.groups()[:4])
+        whole = 86400 * days + 3600 * hours + 60 * minutes + seconds
+        return Quantity(whole + int((duration[5] or "").ljust(9, "0")) / 1e9, "")
     if match is None or (match["sign"] and match["late_sign"]):
         return None
     digits = re.sub(rf"[^\d{mark}eE+-]", "", match["digits"]).replace(mark, ".")

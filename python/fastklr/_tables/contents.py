@@ -38,12 +38,13 @@ _RECURRING_SHARE = 0.25
 
 _ID_NAME = re.compile(
     r"(.* )?(id|uid|uuid|guid|identifier|key|pk)|id .*|index|idx|row|#|unnamed: \d+|level 0"
-    r"|index level \d+|serial|(s|sl|sr|seq)? ?(no|nr|number)"
+    r"|index level \d+|serial|(tele)?phone|mobile|ssn|(s|sl|sr|seq)? ?(no|nr|number)"
     r"|(.* )?(row|record|case|serial|customer|client|user|member|account|patient|subject|employee"
     r"|student|passenger|order|invoice|ticket|booking|transaction|policy|loan|item|product|sample"
     r"|phone|ref|reference) ?(id|no|nr|num|number|code|#)"
 )
 _CODE = re.compile(r"(?![a-z]+ |[A-Z][a-z]+ )(?=.*\d)(?=.*[A-Za-z])[\w ./#-]+")
+_VERSION = re.compile(r"\d+\.\d\d?(\.\d+)+")
 _LETTER_SUFFIX = re.compile(r"\d{4,}([A-Z]{1,2})")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese, where two characters count as a word."""
@@ -77,6 +78,10 @@ def are_numbers(name: str, counts: Counter[str], notes: list[str]) -> bool:
         return True
     bare = counts.keys() - odd
     if is_id_name(name) or _are_codes(odd, list(bare)):
+        return False
+    if all(map(_VERSION.fullmatch, odd)) and sum(counts[cell] for cell in odd) >= max(
+        _FEWEST_MEANT, _CODE_SHARE * counts.total()
+    ):
         return False
     # Grades such as 1, 2, 3+ or 1st, 2nd: a few words, each too common to be a slip.
     graded = (
@@ -116,7 +121,7 @@ def phrase_length(cells: Sequence[str]) -> float:
     length = sum(map(len, words)) / max(len(cells), 1)
     if length < _PHRASE_WORDS:
         return 0
-    capitalised = sum(word != word.lower() != word.upper() != word for it in words for word in it)
+    capitalised = sum(word.istitle() for it in words for word in it)
     if length < _NAME_WORDS and 4 * capitalised > 3 * length * len(cells):
         return 0
     uses = Counter(word for it in words for word in {word.casefold() for word in it})

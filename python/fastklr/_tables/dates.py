@@ -8,13 +8,15 @@ months and days are English, whatever the locale.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastklr._arrays import Floats, Integers
-from fastklr._tables.cells import Distinct, is_missing
+from fastklr._tables.cells import Distinct, is_missing, quoted
+from fastklr._tables.table import Table
 
 _MONTHS = ("january", "february", "march", "april", "may", "june", "july", "august", "september",
            "october", "november", "december")  # fmt: skip
@@ -26,6 +28,10 @@ _ZONE_HOURS = {"z": 0, "ut": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 
                "pst": -8, "pdt": -7}  # fmt: skip
 _FIRST_SHORT_YEAR = 69
 """As in POSIX, 69 is 1969 and 68 is 2068."""
+_MONTHLY_YEARS = (1600, 2200)
+"""Without a day or a month's name, other years are fractions or codes: 1/4000, 4711-03."""
+_DATE_SHARE = 0.75
+"""If more of the different cells are dates, the rest are errors. Few codes are dates by chance."""
 _LONGEST = 80
 """Longer than any spelling below, so that free text is turned away at once."""
 
@@ -141,17 +147,84 @@ class Readings:
         return np.where(np.isnan(chosen), np.fmax(self.day_first, self.month_first), chosen)
 
 
-def are_year_ranges(cells: Sequence[str]) -> bool:
+class DateCells:
+    """A column of dates as text. Masks are over its different cells."""
+
+    def __init__(self, table: Table, at: int, column: Distinct) -> None:
+        self._table, self._at, self._column = table, at, column
+        self.readings = Readings.of(column.cells)
+
+    def first(self, mask: NDArray[np.bool_]) -> str:
+        """The place and text of the first such cell, for a message."""
+        cells, codes = self._column
+        row = int(mask[codes].argmax())
+        return f"{self._table.place(row, self._at)}: {quoted([cells[codes[row]]])}"
+
+    def proven_order(self, among: NDArray[np.bool_]) -> bool | None:
+        day, month = (self.readings.proves(order) & among for order in (True, False))
+        if day.any() and month.any():
+            raise ValueError(
+                f"{self.first(day)} has the day first, but {self.first(month)} has the month "
+                "first. Write all dates in one order, best as 2024-01-31."
+            )
+        return True if day.any() else False if month.any() else None
+
+    def seconds(self, day_first: bool | None, advice: str = "") -> Floats:
+        readings = self.readings
+        if (unreadable := readings.unreadable).any():
+            raise ValueError(
+                f"{self.first(unreadable)} is not a date or time. Correct or empty the "
+                f"cell{advice}."
+            )
+        dated = ~readings.is_clock & ~readings.empty
+        if readings.is_clock.any() and dated.any():
+            raise ValueError(
+                f"{self.first(readings.is_clock)} is a time of day alone, but {self.first(dated)} "
+                "has a date. Give all cells a date, or none."
+            )
+        if (ambiguous := readings.ambiguous).any():
+            proven = self.proven_order(~readings.empty)
+            if proven is None and day_first is None:
+                raise ValueError(
+                    f"{self.first(ambiguous)} could have the day or the month first. Write the "
+                    "dates as 2024-01-31."
+                )
+            if proven is not None and day_first == (not proven):
+                raise ValueError(
+                    f"{self.first(readings.proves(proven))} has day and month in the other order "
+                    f"than the training data, so {self.first(ambiguous)} could be either. Write "
+                    "the dates as 2024-01-31."
+                )
+            day_first = proven if day_first is None else day_first
+        return readings.seconds(day_first)[self._column.codes]
+
+
+def are_dates(cells: list[str]) -> bool:
+    """True also if only most are dates, so that the others get an error."""
+    readings = Readings.of(cells)
+    unreadable, filled = readings.unreadable, np.count_nonzero(~readings.empty)
+    # 45:30 shows that the cells are minutes and seconds, and 20240131 may be just a number.
+    if (unreadable & readings.is_clock).any() or all(it.strip().isdecimal() for it in cells):
+        return False
+    return bool(unreadable.sum() < (1 - _DATE_SHARE) * filled) and not _are_year_ranges(cells)
+
+
+def _are_year_ranges(cells: Sequence[str]) -> bool:
     """Whether all are like the season 2010-11, which alone could be November 2010."""
     matches = (re.fullmatch(r"(\d{4})[-/](\d\d)", cell.strip()) for cell in cells)
     return all(it and (int(it[1]) + 1) % 100 == int(it[2]) for it in matches)
 
 
 def _match(shape: str) -> re.Match[str] | None:
-    if len(shape) > _LONGEST or ("00" not in shape and "m" not in shape):
+    if len(shape) > _LONGEST or "0" not in shape:
         return None
-    matches = (re.fullmatch(rf"\s*{spelling}\s*", shape) for spelling in _SPELLINGS)
-    return next(filter(None, matches), None)
+    return next(filter(None, (pattern.fullmatch(shape) for pattern in _patterns())), None)
+
+
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    """Compiled on first use, which keeps that time out of the command's start-up."""
+    return [re.compile(rf"\s*{spelling}\s*") for spelling in _SPELLINGS]
 
 
 @dataclass(frozen=True)
@@ -185,8 +258,8 @@ class _Fields:
         else:
             days = [np.zeros(len(self.starts))] * 2
         whole = 86400 * np.array(days) + self._clock()
-        if not self.text("year"):
-            whole = whole % 86400 if self.text("zone") or self.text("sign") else whole
+        if not self.text("year") and (self.text("zone") or self.text("sign")):
+            whole %= 86400
         nanoseconds = self.number("fraction") * 10 ** (9 - len(self.text("fraction")))
         return np.asarray(whole + nanoseconds / 1e9)
 
@@ -200,6 +273,8 @@ class _Fields:
             for later in (0, 1)
         )
         valid = (year > 0) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+        if not any(map(self.text, ("day", "left", "name"))):
+            valid &= (year >= _MONTHLY_YEARS[0]) & (year <= _MONTHLY_YEARS[1])
         return np.where(valid, first + day - 1, np.nan)
 
     def _clock(self) -> Floats:

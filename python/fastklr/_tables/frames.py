@@ -269,14 +269,21 @@ def _from_series(series: Any) -> TypedArray:
     import narwhals as nw
 
     dtype = series.dtype
+    if series.null_count() == len(series):
+        return TypedArray(np.full(len(series), np.nan))
     if dtype.is_nested():
         return TypedArray(np.empty((len(series), 0)))
     if dtype == nw.Datetime and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    elif dtype == nw.Time:  # Python's times are slow to make, and have no nanoseconds.
+        is_polars = series.implementation.is_polars()
+        series = series.dt.to_string("%H:%M:%S%.f") if is_polars else series.cast(nw.String)
+    elif dtype in (nw.Int128, nw.UInt128):  # NumPy has no such types.
+        series = series.cast(nw.String)
     elif dtype == nw.Decimal:
         # A direct cast does not always give the nearest float, as reading the digits does.
         series = series.cast(nw.String).cast(nw.Float64)
-    missing = None
+    dtype, missing = series.dtype, None
     if not dtype.is_float() and series.null_count():
         missing = np.asarray(series.is_null().to_numpy(), bool)
         if dtype.is_integer() or dtype == nw.Boolean:  # They would become floats or objects.

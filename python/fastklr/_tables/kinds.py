@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastklr._arrays import Floats, Integers
 from fastklr._tables import contents
 from fastklr._tables.cells import NO_VALUE, TRUTH_VALUES, Distinct, counted, is_missing, quoted
-from fastklr._tables.dates import Readings, are_year_ranges
+from fastklr._tables.dates import DateCells, are_dates
 from fastklr._tables.table import Table, find_columns
 from fastklr._tables.vocabulary import Vocabulary
 
@@ -23,8 +23,6 @@ _NEARLY_ALL = 0.9
 """Leaves room for some IDs that were entered twice."""
 _SENTENCE_WORDS = 8
 """The mean number of words from which many different cells are text even if each is repeated."""
-_DATE_SHARE = 0.75
-"""If more of the different cells are dates, the rest are errors. Few codes are dates by chance."""
 _EXACT_INTEGERS = 2.0**53
 
 _EMPTY = "all cells are empty"
@@ -126,15 +124,20 @@ def learn_columns(
     roles: Roles,
     notes: list[str],
     rows: Integers | None = None,
+    target: NDArray[Any] | None = None,
 ) -> list[Column]:
-    """One column for each place. Only `rows` decide the kinds, but the values cover all rows."""
+    """One column for each place. Only `rows` decide the kinds, but the values cover all rows.
+
+    `target` has a value for each row of the table. Rows with different targets are no copies of
+    each other, which keeps a shop's code from being taken for an oversampled ID.
+    """
     size = len(table) if rows is None else len(rows)
     if size < 2:
         raise ValueError(
             f"{table.source} has {counted(size, 'sample')} to learn from, and at least 2 rows "
             "are needed."
         )
-    columns = _Learner(table, places, roles, notes, rows).columns()
+    columns = _Learner(table, places, roles, notes, rows, target).columns()
     left_out: dict[str, list[str]] = {}
     for kind, _ in columns:
         if isinstance(kind, LeftOut) and kind.name and kind.reason != _IGNORED:
@@ -206,53 +209,7 @@ def _read_text(column: Distinct) -> list[str]:
 def _read_dates(table: Table, at: int, kind: Dates) -> Floats:
     if (values := table.typed_dates(at)) is not None:
         return values
-    return _DateCells(table, at, table.distinct(at)).seconds(kind.day_first)
-
-
-class _DateCells:
-    """A column of dates as text. Masks are over its different cells."""
-
-    def __init__(self, table: Table, at: int, column: Distinct) -> None:
-        self._table, self._at, self._column = table, at, column
-        self.readings = Readings.of(column.cells)
-
-    def first(self, mask: NDArray[np.bool_]) -> str:
-        """The place and text of the first such cell, for a message."""
-        cells, codes = self._column
-        row = int(mask[codes].argmax())
-        return f"{self._table.place(row, self._at)}: {quoted([cells[codes[row]]])}"
-
-    def proven_order(self, among: NDArray[np.bool_]) -> bool | None:
-        day, month = (self.readings.proves(order) & among for order in (True, False))
-        if day.any() and month.any():
-            raise ValueError(
-                f"{self.first(day)} has the day first, but {self.first(month)} has the month "
-                "first. Write all dates in one order, best as 2024-01-31."
-            )
-        return True if day.any() else False if month.any() else None
-
-    def seconds(self, day_first: bool | None, advice: str = "") -> Floats:
-        readings = self.readings
-        if (unreadable := readings.unreadable).any():
-            raise ValueError(
-                f"{self.first(unreadable)} is not a date or time. Correct or empty the "
-                f"cell{advice}."
-            )
-        if (ambiguous := readings.ambiguous).any():
-            proven = self.proven_order(~readings.empty)
-            if proven is None and day_first is None:
-                raise ValueError(
-                    f"{self.first(ambiguous)} could have the day or the month first. Write the "
-                    "dates as 2024-01-31."
-                )
-            if proven is not None and day_first == (not proven):
-                raise ValueError(
-                    f"{self.first(readings.proves(proven))} has day and month in the other order "
-                    f"than the training data, so {self.first(ambiguous)} could be either. Write "
-                    "the dates as 2024-01-31."
-                )
-            day_first = proven if day_first is None else day_first
-        return readings.seconds(day_first)[self._column.codes]
+    return DateCells(table, at, table.distinct(at)).seconds(kind.day_first)
 
 
 class _Text(NamedTuple):
@@ -273,9 +230,11 @@ class _Learner:
         roles: Roles,
         notes: list[str],
         rows: Integers | None,
+        target: NDArray[Any] | None,
     ) -> None:
         self._table, self._places, self._notes = table, places, notes
         self._rows = slice(None) if rows is None else rows
+        self._target = target
         self._letter_case = roles.letter_case
         self._roles = _roles_by_place(table, places, roles)
         self._advice = table.advice(
@@ -286,6 +245,8 @@ class _Learner:
         self._texts: dict[int, _Text] = {}
         self._units: dict[int, str] = {}
         self._plain: dict[int, Floats] = {}
+        self._candidates: set[int] = set()
+        """The columns that may turn out to be IDs."""
 
     def columns(self) -> list[Column]:
         table = self._table
@@ -329,7 +290,7 @@ class _Learner:
         text = _Text(column, counts, contents.sample(column.cells, counts))
         if not text.sample and role != "text":
             self._learnt[at] = self._left_out(at, _EMPTY)
-        elif role == "date" or (is_open and _are_dates(list(text.sample))):
+        elif role == "date" or (is_open and are_dates(list(text.sample))):
             self._learnt[at] = self._date_column(at, text)
         elif role == "number" or (is_open and contents.are_numbers(name, text.sample, self._notes)):
             self._units[at] = contents.unit_of(text.sample)
@@ -365,7 +326,7 @@ class _Learner:
         return Column(kind, values)
 
     def _date_column(self, at: int, text: _Text) -> Column:
-        dates, used = _DateCells(self._table, at, text.column), text.counts > 0
+        dates, used = DateCells(self._table, at, text.column), text.counts > 0
         day_first = dates.proven_order(used)
         if day_first is None and (ambiguous := dates.readings.ambiguous & used).any():
             day_first = dates.readings.monthly_order(used)
@@ -449,10 +410,11 @@ class _Learner:
         codes = codes[self._rows]
         example = np.zeros(len(counts), np.intp)
         example[codes] = np.arange(len(codes))
-        others = {n: it.values for n, it in self._learnt.items() if it.values is not None}
-        others |= {n: it.column.codes for n, it in self._texts.items()}
+        others = [(n, it.values) for n, it in self._learnt.items() if it.values is not None]
+        others += [(n, it.column.codes) for n, it in self._texts.items()]
+        others += [] if self._target is None else [(at, self._target)]
         copied, witnesses = counts > 0, []
-        for other, column in others.items():
+        for other, column in others:
             column = column[self._rows]
             typical = column[example]
             expected = typical[codes]
@@ -467,7 +429,9 @@ class _Learner:
             own = np.unique(typical[copied], return_inverse=True)[1]
             different, groups = np.unique(groups * len(groups) + own, return_inverse=True)
             if 2 * len(different) > len(groups):
-                return len(groups), len(groups) + int(counts[~copied].sum())
+                # The other values are taken to have been copied as often as these.
+                originals = np.maximum(2, counts[~copied & (counts > 0)] / counts[copied].mean())
+                return len(groups), len(groups) + round(originals.sum())
         return as_counted
 
 
@@ -480,13 +444,3 @@ def _roles_by_place(table: Table, places: Sequence[int], roles: Roles) -> dict[i
             if found.setdefault(at, role) != role or (role != "text" and at not in places):
                 raise ValueError(f"The options give column {table.names[at]!r} two roles.")
     return found
-
-
-def _are_dates(cells: list[str]) -> bool:
-    """True also if only most are dates, so that the others get an error."""
-    readings = Readings.of(cells)
-    unreadable, filled = readings.unreadable, np.count_nonzero(~readings.empty)
-    # 45:30 shows that the cells are minutes and seconds, and 20240131 may be just a number.
-    if (unreadable & readings.is_clock).any() or all(it.strip().isdecimal() for it in cells):
-        return False
-    return bool(unreadable.sum() < (1 - _DATE_SHARE) * filled) and not are_year_ranges(cells)

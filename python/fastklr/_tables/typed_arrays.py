@@ -2,10 +2,11 @@
 
 import datetime
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from fastklr._tables.dates import seconds_of
 
 _BLOCK = 16384
 """Values converted at a time, so that the temporary arrays stay in the cache."""
+_REMEMBERED = 100_000
+"""Objects whose text is kept: enough for every second of a day, or every day of a lifetime."""
 _POWERS = np.array([float(10**n) for n in range(23)])
 """The powers of ten that a float64 holds exactly."""
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -45,7 +48,8 @@ class TypedArray:
         for kind in types:
             if issubclass(kind, complex | np.complexfloating):
                 raise ValueError(f"Complex data not supported: {where} has complex numbers.")
-            if issubclass(kind, Collection) and not issubclass(kind, str | bytes):
+            is_nested = issubclass(kind, Collection) and not issubclass(kind, str | bytes)
+            if is_nested or not issubclass(kind, Hashable):
                 raise _nested(where, f"a {kind.__name__}")
         if values.dtype.kind != "O":
             return self
@@ -56,13 +60,12 @@ class TypedArray:
         missing = np.array([type(it) in blank for it in values.tolist()], bool) if blank else None
         if missing is not None:
             values = np.where(missing, 0, values)
-        if not all(issubclass(kind, Integral) for kind in types):
-            dtype = np.float32 if types == {np.float32} else np.float64
-            return replace(self, values=values.astype(dtype), missing=missing)
-        try:
-            return replace(self, values=values.astype(np.int64), missing=missing)
-        except OverflowError:
-            return replace(self, values=values, missing=missing)
+        dtype: type = np.float32 if types == {np.float32} else np.float64
+        if all(issubclass(kind, Integral) for kind in types):
+            dtype = np.int64
+        with suppress(OverflowError):  # Numbers that are too large are read from their text.
+            values = values.astype(dtype)
+        return replace(self, values=values, missing=missing)
 
     def take(self, rows: slice | list[int]) -> Self:
         missing = None if self.missing is None else self.missing[rows]
@@ -91,7 +94,8 @@ class TypedArray:
             unique, codes = np.unique(self.values, return_inverse=True)
             cells = list(map(_text, unique))
         else:
-            texts = [it if type(it) is str else _mixed_text(it) for it in self.values.tolist()]
+            text = lru_cache(_REMEMBERED, typed=True)(_mixed_text)
+            texts = [it if type(it) is str else text(it) for it in self.values.tolist()]
             cells, codes = Distinct.of(texts)  # type: ignore[assignment]
         if self.missing is None:
             return Distinct(cells, codes)
@@ -134,11 +138,19 @@ def _mixed_text(value: Any) -> str:
     return text + "0" if is_doubtful else text
 
 
+def _rounded(values: Floats, decimals: NDArray[np.intp]) -> Floats:
+    """Scaling a whole number by an exact power of ten rounds just as parsing the decimal does."""
+    scale = _POWERS[np.abs(decimals)]
+    small: Floats = np.rint(values * scale) / scale
+    if decimals.min() >= 0:
+        return small
+    return np.where(decimals >= 0, small, np.rint(values / scale) * scale)
+
+
 def _widened(values: NDArray[Any]) -> Floats:
     """The float64 of each value's shortest decimal, which is what a CSV file holds of a float32.
 
     Each is rounded to 6, 7, 8 and 9 digits, and the first that rounds back to it is taken.
-    Dividing a whole number by an exact power of ten rounds just as parsing the decimal does.
     """
     if values.itemsize < 4:
         unique, codes = np.unique(values, return_inverse=True)
@@ -149,12 +161,13 @@ def _widened(values: NDArray[Any]) -> Floats:
         wide = narrow.astype(np.float64)
         with np.errstate(all="ignore"):
             exponent = np.floor(np.log10(np.abs(wide)))
-            is_ordinary = (exponent >= -14) & (exponent <= 5)
-            scale = _POWERS[np.where(is_ordinary, 8 - exponent, 3).astype(np.intp)]
-            best = np.rint(wide * scale) / scale
-            for _ in range(3):
-                scale /= 10
-                shorter = np.rint(wide * scale) / scale
+            # The rest go through their text: the powers of ten run out, or at 2**87 the shortest
+            # decimal is not the nearest one of its length.
+            is_ordinary = (exponent >= -14) & (exponent <= 24)
+            decimals = np.where(is_ordinary, 8 - exponent, 3).astype(np.intp)
+            best = _rounded(wide, decimals)
+            for fewer in (1, 2, 3):
+                shorter = _rounded(wide, decimals - fewer)
                 best = np.where(shorter.astype(np.float32) == narrow, shorter, best)
         rest = np.flatnonzero(~is_ordinary & np.isfinite(exponent))
         best[rest] = narrow[rest].astype(str).astype(np.float64)
