@@ -9,6 +9,9 @@
 namespace fastklr {
 namespace {
 
+// Nanoseconds per cubed row of a Cholesky factor: a sixth of a float64 product in dense.cpp.
+constexpr double kFactorCost = 0.004;
+
 DenseMatrix<double> padded_gram(const KlrContext& context, Indices landmarks) {
   DenseMatrix<double> gram = Cholesky::blank(landmarks.size());
   fill_block(context.kernel, landmarks, landmarks, gram[0], gram.stride(), context.pool);
@@ -39,7 +42,14 @@ std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansio
   const double smallest_pivot = scale * std::clamp(1e-8 / (largest_cost * scale), 1e-12, 1e-8);
   PivotedCholesky<double> factor(*kernel, index_range(rows.size()), gather(weights, candidates),
                                  count, count, smallest_pivot, context.seed);
-  while (!context.pool.monitor().out_of_time() || factor.rank() == 0) {
+  // Nothing interrupts the basis or the start from the pilot, so time is kept for them. They take
+  // the float64 kernel against the landmarks, the pilot and all rows, and a Cholesky factor.
+  const auto has_time_for = [&](size_t rank) {
+    const double cost = 2 * kernel->product_cost(rank, rank + size + context.kernel.size()) +
+                        kFactorCost * std::pow(real(rank), 3);
+    return context.pool.expected_seconds(cost) < context.pool.monitor().seconds_left();
+  };
+  while (factor.rank() == 0 || has_time_for(std::min(count, factor.rank() + kFactorBlock))) {
     if (factor.extend(kFactorBlock, context.lapack, context.pool) == 0) break;
   }
   if (factor.rank() < count && smallest_pivot * largest_cost > 1e-2) {

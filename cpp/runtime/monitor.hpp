@@ -36,6 +36,7 @@ class Monitor {
   void cancel() { cancelled_ = true; }
 
   double elapsed_seconds() const;
+  double seconds_left() const { return max_seconds_ - elapsed_seconds(); }
   bool out_of_time() const { return elapsed_seconds() >= max_seconds_; }
 
   /// Progress never moves backwards.

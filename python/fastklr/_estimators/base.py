@@ -95,7 +95,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 self._check_parameters()
                 if y is None and self.__sklearn_tags__().target_tags.required:
                     raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-                with self._limits() as limits:
+                with limits_of(self, self._threads()) as limits:
                     X = self._training_rows(X)
                     try:
                         fit = self._fit(X, y, sample_weight, limits, **options)
@@ -105,9 +105,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
                 self.__dict__ = before
                 raise
             self._adopt(fit)
-        if not self.converged_:
-            message = f"{name} did not converge: {STOP_REASONS[fit.stop]}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warn_if_stopped(name, fit.stop, stacklevel=4)
         return self
 
     def _fit_task(self, X: Rows, y: Any, sample_weight: Any) -> AbstractContextManager[None]:
@@ -133,23 +131,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             self.__dict__.pop(name, None)
         self.__dict__.update(fit.attributes, _model=fit.model)
         self.converged_ = fit.stop == _core.Stop.converged
-
-    @contextmanager
-    def _limits(self) -> Iterator[Limits]:
-        seed = 0
-        if self.random_state is not None:
-            seed = int(check_random_state(self.random_state).randint(1, 2**31 - 1))
-        unlimited = self.max_iter is None or self.max_iter == -1
-        with progress_bar(type(self).__name__, bool(self.verbose)) as progress:
-            yield Limits(
-                tolerance=self.tol or _FINEST_TOLERANCE,
-                threads=self._threads(),
-                max_steps=NO_STEP_LIMIT if unlimited else min(self.max_iter or 0, NO_STEP_LIMIT),
-                cache_size=getattr(self, "cache_size", "auto"),
-                seed=seed,
-                deadline=time.monotonic() + (self.max_time or math.inf),
-                progress=progress,
-            )
 
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
@@ -197,6 +178,31 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             dtype=_FLOAT_TYPES,
             ensure_all_finite=values,
         )
+
+
+@contextmanager
+def limits_of(estimator: Any, threads: int | None = None) -> Iterator[Limits]:
+    """From the parameters that all estimators have. The time and the progress bar start now."""
+    seed = 0
+    if estimator.random_state is not None:
+        seed = int(check_random_state(estimator.random_state).randint(1, 2**31 - 1))
+    unlimited = estimator.max_iter is None or estimator.max_iter == -1
+    with progress_bar(type(estimator).__name__, bool(estimator.verbose)) as progress:
+        yield Limits(
+            tolerance=estimator.tol or _FINEST_TOLERANCE,
+            threads=threads or thread_count(estimator.n_jobs),
+            max_steps=NO_STEP_LIMIT if unlimited else min(estimator.max_iter or 0, NO_STEP_LIMIT),
+            cache_size=getattr(estimator, "cache_size", "auto"),
+            seed=seed,
+            deadline=time.monotonic() + (estimator.max_time or math.inf),
+            progress=progress,
+        )
+
+
+def warn_if_stopped(name: str, stop: _core.Stop, stacklevel: int) -> None:
+    if stop != _core.Stop.converged:
+        message = f"{name} did not converge: {STOP_REASONS[stop]}."
+        warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
 
 
 @cache

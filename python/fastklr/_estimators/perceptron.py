@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastklr import _core
 from fastklr._arrays import Integers, Rows, row_count
+from fastklr._estimators.base import limits_of
 from fastklr._estimators.inputs import encode_batch, encode_targets
 from fastklr._estimators.linear_base import LinearClassifier
 from fastklr._estimators.parameters import require_choice
@@ -166,7 +167,7 @@ class Perceptron(LinearClassifier):
         X = self._validate(X, reset=not fitted, values=False)
         targets = encode_batch(y, row_count(X), sample_weight, self.class_weight, known)
         visited = getattr(self, "t_", 1.0) - 1
-        with self._limits() as limits:
+        with limits_of(self) as limits:
             limits = replace(limits, max_steps=1, seed=limits.seed + int(visited))
             fit = self._train(X, targets, limits, self._function() if fitted else None, False)
         self._adopt(fit)

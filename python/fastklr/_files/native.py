@@ -21,7 +21,7 @@ from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
 MAGIC = b"\x89FASTKLR"
-VERSION = 1
+VERSION = 2
 _FIELDS = struct.Struct("<8sIIIQ")  # magic, version, the body's CRC, sizes of header and data
 _PREAMBLE_BYTES = _FIELDS.size + 4  # with their own CRC
 _BLOCK_BYTES = 16 << 20  # between chances for Ctrl-C
@@ -123,7 +123,7 @@ def _to_fields(saved: SavedModel) -> dict[str, Any]:
     if isinstance(function, KernelExpansion):
         fields |= {
             "kernel": function.kernel.function,
-            "gamma": float(function.kernel.gamma),
+            "gamma": _gamma(function.kernel.gamma),
             "degree": function.kernel.degree,
             "coef0": float(function.kernel.coef0),
             "support": function.support,
@@ -152,7 +152,7 @@ def _from_fields(fields: dict[str, Any]) -> SavedModel:
 
 
 def _expansion(fields: dict[str, Any], linear: LinearFunction | None) -> KernelExpansion:
-    gamma, coef0 = float(fields["gamma"]), float(fields["coef0"])
+    gamma, coef0 = _gamma(fields["gamma"]), float(fields["coef0"])
     return KernelExpansion(
         kernel=Kernel(str(fields["kernel"]), gamma, fields["degree"], coef0),
         support=fields["support"],
@@ -164,3 +164,7 @@ def _expansion(fields: dict[str, Any], linear: LinearFunction | None) -> KernelE
         allowed_error=float(fields["allowed_error"]),
         linear=linear,
     )
+
+
+def _gamma(value: Any) -> Any:
+    return value if isinstance(value, np.ndarray) else float(value)

@@ -9,7 +9,7 @@ import numpy as np
 from fastklr._arrays import Csr
 from fastklr._checks import require
 from fastklr._models.expansion import KernelExpansion
-from fastklr._models.kernels import KERNEL_NAMES
+from fastklr._models.kernels import KERNEL_NAMES, RADIAL_KERNELS
 from fastklr._models.linear import LinearFunction
 from fastklr._models.model import Link, Model
 
@@ -21,6 +21,9 @@ _LOGISTIC = (Link.SOFTMAX, Link.LOGISTIC_EACH)
 ESTIMATORS: dict[str, tuple[type, tuple[Link, ...]]] = {
     "KernelLogisticRegression": (KernelExpansion, (Link.SOFTMAX,)),
     "KernelLogisticRegressionCV": (KernelExpansion, (Link.SOFTMAX,)),
+    "KernelRidge": (KernelExpansion, (Link.VALUE,)),
+    "KernelRidgeCV": (KernelExpansion, (Link.VALUE,)),
+    "SVRCV": (KernelExpansion, (Link.VALUE,)),
     "SVC": (KernelExpansion, (Link.PAIRS,)),
     "SVCCV": (KernelExpansion, (Link.PAIRS,)),
     "NuSVC": (KernelExpansion, (Link.PAIRS,)),
@@ -47,7 +50,7 @@ class SavedModel:
     attributes: dict[str, Any] = field(default_factory=dict)
     """Fitted attributes, ``n_features_in_`` among them."""
     preprocessing: dict[str, Any] | None = None
-    """How the `fastklr` command turns a table into rows."""
+    """How a table becomes rows, in the form of `_tables/stored.py`."""
 
 
 def check_saved(saved: SavedModel) -> None:
@@ -71,9 +74,12 @@ def check_saved(saved: SavedModel) -> None:
         _check_array(attributes["feature_names_in_"], "feature_names_in_", "OU", (width,))
 
     scores = _check_link(model)
+    if saved.estimator.startswith("KernelRidge"):
+        require(isinstance(attributes.get("_y_is_matrix_"), bool), "it lacks the shape of y")
+        scores = max(np.size(model.function.intercepts), 1) if attributes["_y_is_matrix_"] else 1
     _check_array(model.function.intercepts, "intercepts", "f", (scores,))
     if isinstance(model.function, LinearFunction):
-        _check_linear(model.function, width, scores)
+        check_linear(model.function, width, scores)
     else:
         _check_expansion(model.function, model, width, scores)
 
@@ -98,7 +104,7 @@ def _check_link(model: Model) -> int:
     return scores
 
 
-def _check_linear(function: LinearFunction, width: int, scores: int) -> None:
+def check_linear(function: LinearFunction, width: int, scores: int) -> None:
     require(function.n_features == width, "the weights do not match n_features_in_")
     _check_array(function.intercepts, "intercepts", "f", (scores,))
     if function.used is None:
@@ -113,7 +119,10 @@ def _check_expansion(function: KernelExpansion, model: Model, width: int, scores
     kernel = function.kernel
     require(kernel.function in KERNEL_NAMES, f"{kernel.function!r} is not a kernel")
     require(isinstance(kernel.degree, int) and 0 <= kernel.degree < 2**31, "degree is out of range")
-    require(0 <= kernel.gamma < math.inf, "gamma is out of range")
+    if isinstance(kernel.gamma, np.ndarray):
+        require(kernel.function in RADIAL_KERNELS, "this kernel has one gamma")
+        _check_array(kernel.gamma, "gamma", "f", (width,))
+    require(np.all((kernel.gamma >= 0) & (kernel.gamma < math.inf)), "gamma is out of range")
     require(math.isfinite(kernel.coef0), "coef0 is not finite")
     require(0 <= function.allowed_error <= 1, "allowed_error is out of range")
 
@@ -129,7 +138,7 @@ def _check_expansion(function: KernelExpansion, model: Model, width: int, scores
     _check_indices(function.groups, "groups", (count,), groups)
     _check_array(function.coefficients, "coefficients", "f", (depth, count))
     if function.linear is not None:
-        _check_linear(function.linear, width, scores)
+        check_linear(function.linear, width, scores)
 
 
 def _check_array(

@@ -1,5 +1,6 @@
 """Saving and loading estimators."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from fastklr._files.model_file import read_model, write_model
 from fastklr._files.saved import ESTIMATORS, INCONSISTENT, SavedModel
 from fastklr._files.streams import FilePath
 from fastklr._files.values import Encoder
+from fastklr._tables.pipeline import join, split
+from fastklr._tables.preprocessing import Owner
+from fastklr._tables.stored import OWNERS, from_plain, to_plain
 
 
 def save(model: Any, path: FilePath, format: str = "fastklr") -> None:
@@ -34,14 +38,20 @@ def save(model: Any, path: FilePath, format: str = "fastklr") -> None:
     """
     preprocessing = None
     if isinstance(model, Pipeline):
-        from fastklr._tables.pipeline import split
-
         preprocessing, model = split(model)
+    elif (name := _estimator_name(model)) not in ESTIMATORS:
+        check_is_fitted(model)
+        attributes = {
+            key: value for key, value in _attributes(model).items() if key != "estimator_"
+        }
+        owner = Owner(name, _parameters(model), attributes)
+        preprocessing, model = replace(model._preprocessing, owner=owner), model.estimator_
     name = _estimator_name(model)
     check_is_fitted(model)
-    parameters = {key: _plain(value) for key, value in model.get_params(deep=False).items()}
-    attributes = {key: value for key, value in vars(model).items() if key.endswith("_")}
-    write_model(SavedModel(name, model._model, parameters, attributes, preprocessing), path, format)
+    plain = preprocessing and to_plain(preprocessing)
+    write_model(
+        SavedModel(name, model._model, _parameters(model), _attributes(model), plain), path, format
+    )
 
 
 def load(path: FilePath) -> Any:
@@ -54,7 +64,8 @@ def load(path: FilePath) -> Any:
     Returns
     -------
     model : estimator
-        Fitted. For a file from ``fastklr fit`` it is a pipeline that takes the table's columns.
+        Fitted. For a file from ``fastklr fit`` it is a `TableClassifier`, a `TableRegressor` or a
+        pipeline, all of which take the table's columns.
 
     Raises
     ------
@@ -69,9 +80,14 @@ def load(path: FilePath) -> Any:
         vars(model).update(saved.attributes, _model=saved.model)
         if saved.preprocessing is None:
             return model
-        from fastklr._tables.pipeline import join
-
-        return join(saved.preprocessing, model)
+        preprocessing = from_plain(saved.preprocessing, saved.model, model.n_features_in_)
+        if (owner := preprocessing.owner) is None:
+            return join(preprocessing, model)
+        table = getattr(fastklr, owner.estimator)().set_params(**owner.parameters)
+        check_parameters(owner.estimator, {"n_jobs": table.n_jobs})
+        vars(table).update(owner.attributes, estimator_=model)
+        table._preprocessing = replace(preprocessing, owner=None)
+        return table
     except (ValueError, AttributeError) as error:
         raise ValueError(f"{path}: {INCONSISTENT}: {error}") from None
 
@@ -79,12 +95,20 @@ def load(path: FilePath) -> Any:
 def _estimator_name(model: Any) -> str:
     kind = type(model)
     # Another package's subclass may predict differently, with code that a file cannot hold.
-    if kind.__name__ not in ESTIMATORS or not kind.__module__.startswith("fastklr."):
+    if kind.__name__ not in (*ESTIMATORS, *OWNERS) or not kind.__module__.startswith("fastklr."):
         raise TypeError(
             f"save takes a fastklr estimator and then a path, but got a {kind.__module__}."
             f"{kind.__name__}. Use pickle for other objects."
         )
     return kind.__name__
+
+
+def _parameters(model: Any) -> dict[str, Any]:
+    return {key: _plain(value) for key, value in model.get_params(deep=False).items()}
+
+
+def _attributes(model: Any) -> dict[str, Any]:
+    return {key: value for key, value in vars(model).items() if key.endswith("_")}
 
 
 def _plain(parameter: Any) -> Any:

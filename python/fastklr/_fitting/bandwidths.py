@@ -69,9 +69,7 @@ def learn_bandwidths(
     data, power = shuffle.data, 1 if kernel == "laplacian" else 2
     width = data.X.shape[1]
     if width > _MOST_FEATURES:
-        raise ValueError(
-            f"gamma='learned' takes at most {_MOST_FEATURES:,} features."
-        )
+        raise ValueError(f"gamma='learned' takes at most {_MOST_FEATURES:,} features.")
     if data.is_regression and not len(data.values):
         gammas = _by_variance(data, power)
         return Bandwidths([gammas] * len(parts), gammas, 1.0)

@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +46,9 @@ class Shuffle:
         return np.asarray(np.random.default_rng(self.seed + 1).permutation(rows))
 
     def folds(self, count: int, groups: ArrayLike | None = None) -> list[Split]:
+        return list(self.each_fold(count, groups))
+
+    def each_fold(self, count: int, groups: ArrayLike | None = None) -> Iterator[Split]:
         """At most `count` stratified folds, which part neither a row's copies nor a group.
 
         A class that lies wholly in one fold is never held out, as no fit could learn it.
@@ -58,7 +62,7 @@ class Shuffle:
         folds_of_class = np.bincount(np.unique(labels * count + folds) // count)
         stays = np.isin(keys, keys[folds_of_class[labels] == 1])
         tests = filter(np.any, ((folds == fold) & ~stays for fold in range(count)))
-        return [Split(rows[~test], rows[test], number) for number, test in enumerate(tests)]
+        return (Split(rows[~test], rows[test], number) for number, test in enumerate(tests))
 
     def is_spread(self) -> NDArray[np.bool_]:
         """For each row in `order`, whether its copies are so common that folds would part them."""
@@ -72,10 +76,15 @@ class Shuffle:
         labels = self.data.labels[rows]
         counts = np.bincount(labels)
         places = np.arange(len(rows)) - (np.cumsum(counts) - counts)[labels]
-        wanted = np.maximum(np.round(counts * size / len(rows)), _FEWEST_KEPT_PER_CLASS)
+        wanted = np.maximum(np.round(counts * size / max(len(rows), 1)), _FEWEST_KEPT_PER_CLASS)
         kept = np.zeros(len(self.keys), bool)
         kept[rows[places < wanted[labels]]] = True
         return [Split(train[kept[train]], test[kept[test]], n) for train, test, n in splits]
+
+    def with_thinned_parts(self, split: Split, size: int) -> Split:
+        """Restrict each part of the split to such a sample of its own."""
+        train, test = (self.thinned([Split(part, part[:0])], size)[0].train for part in split[:2])
+        return Split(train, test, split.number)
 
     def group_numbers(self, groups: ArrayLike) -> Integers:
         """For each row. Large groups come first, which lets the small ones even out the folds."""

@@ -45,3 +45,9 @@ def portion(limits: Limits, start: float, end: float) -> Limits:
     if report is None:
         return limits
     return replace(limits, progress=lambda fraction: report(start + fraction * (end - start)))
+
+
+def within_share(limits: Limits, share: float) -> Limits:
+    """For work that starts now, and may take this share of the progress and of the time left."""
+    now = time.monotonic()
+    return replace(portion(limits, 0, share), deadline=now + share * (limits.deadline - now))

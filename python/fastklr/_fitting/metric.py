@@ -108,7 +108,7 @@ class LearningSample:
         `positions` and `codes` describe the sample's rows, and `groups` all of the data's.
         """
         # Float32 sums depend on their order, so the columns' content decides it.
-        by_axis, by_code = _content_order(positions), _content_order(codes)
+        by_axis, by_code = content_order(positions), content_order(codes)
         table = _core.LearningTable(
             positions[:, by_axis],
             [axes[n] for n in by_axis],
@@ -162,7 +162,8 @@ class LearningSample:
         return task, unit
 
 
-def _content_order(columns: NDArray[np.generic]) -> list[int]:
+def content_order(columns: NDArray[np.generic]) -> list[int]:
+    """An order of the columns that their values decide."""
     return sorted(range(columns.shape[1]), key=lambda n: columns[:, n].tobytes())
 
 

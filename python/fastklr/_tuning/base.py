@@ -1,8 +1,7 @@
 """What the CV estimators share."""
 
 import math
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -10,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import is_regressor
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics import get_scorer
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
@@ -25,17 +23,16 @@ from fastklr._estimators.inputs import (
 )
 from fastklr._estimators.parameters import is_number, refusal
 from fastklr._fitting.dataset import Dataset, Split
-from fastklr._fitting.fit import STOP_REASONS, Fit
+from fastklr._fitting.fit import Fit
 from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion
 from fastklr._fitting.targets import OneWeightedClass
 from fastklr._models.model import Link, Model
 from fastklr._tuning import scorers
-from fastklr._tuning.family import NO_FUNCTION, Family, Point, Setting
+from fastklr._tuning.family import NO_FUNCTION, Family, Setting
 from fastklr._tuning.metrics import Metric
-from fastklr._tuning.results import chance_warning, search_attributes
+from fastklr._tuning.results import search_attributes, warn_of_gaps
 from fastklr._tuning.routing import Routed, is_routing_enabled, route, router_of
-from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, Found, search
 from fastklr._tuning.splitters import CV_CHOICES, is_cv, splits_of
 
@@ -169,7 +166,7 @@ class SearchEstimator(Estimator):
         splits = self._splits(shuffle, options["own"]["groups"], routed.splitter)
         family = self._learn(family, shuffle, splits, options["own"]["groups"], limits)
         found = search(family, shuffle, splits, [metric], limits, Cs, settings)
-        self._warn_of_gaps(found, whole_grid=Cs is not None)
+        warn_of_gaps(*found, whole_grid=Cs is not None, stacklevel=5)
         fit = self._final_fit(found, portion(limits, SEARCH_SHARE, 1))
         attributes = search_attributes(found.board, found.best)
         stop = fit.stop if found.board.is_complete else _core.Stop.time_limit
@@ -250,34 +247,8 @@ class SearchEstimator(Estimator):
             raise self._bad_parameter("cv", expected)
         return splits_of(self.cv, shuffle, shuffle.data.X, groups, metadata)
 
-    def _warn_of_gaps(self, found: Found, whole_grid: bool) -> None:
-        board = found.board
-        if board.errors and whole_grid:
-            _warn(f"Some fits failed, so their points have no score: {board.errors[0]}")
-        if board.is_complete and math.isnan(board.mean(found.best)):
-            _warn("No split could be scored, so the choice of parameters is a guess.")
-        elif len(board.usable) < len(board.splits):
-            _warn(
-                f"{len(board.splits) - len(board.usable)} of {len(board.splits)} splits were left "
-                "out: they have one class to train on, or nothing that the scorer can score."
-            )
-        if board.is_complete and board.is_at_chance(found.best):
-            _warn(chance_warning(board.mean(found.best), board.baseline(), board.data), UserWarning)
-        for stop in _stops(board, board.cells if whole_grid else [found.best]):
-            message = f"Some fits of the search did not converge: {STOP_REASONS[stop]}."
-            _warn(message, ConvergenceWarning)
-
     def _bad_parameter(self, name: str, expected: str) -> ValueError:
         return refusal(type(self).__name__, name, expected, getattr(self, name))
-
-
-def _stops(board: Scoreboard, points: Iterable[Point]) -> set[_core.Stop]:
-    stops = {cell.stop for point in points for cell in board.cells[point].values()}
-    return stops - {_core.Stop.converged}
-
-
-def _warn(message: str, category: type[Warning] = FitFailedWarning) -> None:
-    warnings.warn(message, category, stacklevel=6)
 
 
 def is_count(value: Any) -> bool:

@@ -79,3 +79,7 @@ def _explained_shares(data: Dataset, split: Split, outcome: Outcome) -> Floats:
 accuracy = RowMetric(_is_right)
 negative_log_loss = RowMetric(_log_likelihoods)
 pooled_r2 = RowMetric(_explained_shares)
+
+
+def negative_rmse(data: Dataset, split: Split, outcome: Outcome) -> float:
+    return -(data.deviation or 1.0) * math.sqrt(max(1 - pooled_r2(data, split, outcome), 0))

@@ -1,10 +1,15 @@
-"""A finished search, in the form of scikit-learn's ``cv_results_``."""
+"""A finished search as its user sees it: scikit-learn's ``cv_results_``, and warnings."""
 
+import math
+import warnings
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
+from fastklr import _core
 from fastklr._fitting.dataset import Dataset
+from fastklr._fitting.fit import STOP_REASONS
 from fastklr._tuning.family import Point
 from fastklr._tuning.scoreboard import Scoreboard
 
@@ -42,7 +47,30 @@ def search_attributes(board: Scoreboard, best: Point) -> dict[str, Any]:
     }
 
 
-def chance_warning(score: float, baseline: float, data: Dataset) -> str:
+def warn_of_gaps(board: Scoreboard, best: Point, whole_grid: bool, stacklevel: int) -> None:
+    """Say what makes the result doubtful. With `whole_grid`, the user has asked for every point."""
+
+    def warn(message: str, category: type[Warning] = FitFailedWarning) -> None:
+        warnings.warn(message, category, stacklevel=stacklevel + 1)
+
+    if board.errors and whole_grid:
+        warn(f"Some fits failed, so their points have no score: {board.errors[0]}")
+    if board.is_complete and math.isnan(board.mean(best)):
+        warn("No split could be scored, so the choice of parameters is a guess.")
+    elif len(board.usable) < len(board.splits):
+        warn(
+            f"{len(board.splits) - len(board.usable)} of {len(board.splits)} splits were left "
+            "out: they have one class to train on, or nothing that the scorer can score."
+        )
+    if board.is_complete and board.is_at_chance(best):
+        warn(_chance_warning(board.mean(best), board.baseline(), board.data), UserWarning)
+    points = board.cells if whole_grid else [best]
+    stops = {cell.stop for point in points for cell in board.cells[point].values()}
+    for stop in stops - {_core.Stop.converged}:
+        warn(f"Some fits of the search did not converge: {STOP_REASONS[stop]}.", ConvergenceWarning)
+
+
+def _chance_warning(score: float, baseline: float, data: Dataset) -> str:
     constant = "the mean of y" if data.is_regression else "the class shares"
     return (
         f"The best model is no better than {constant}, beyond noise: it scores {score:.4g} on "

@@ -38,7 +38,7 @@ _OWN_METRICS = {"accuracy": accuracy, "neg_log_loss": negative_log_loss, POOLED_
 
 
 def checked_scorer(owner: object, scoring: Any) -> Scorer:
-    if scoring is POOLED_R2:
+    if isinstance(scoring, str) and scoring == POOLED_R2:
         return cast(Scorer, get_scorer("r2"))
     if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
         expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
@@ -107,6 +107,8 @@ class ScorerArguments:
 
     is_weighted: bool = False
     others: dict[str, Any] = field(default_factory=dict)
+    X: Any = None
+    """The caller's rows, for a scorer that may look at them."""
 
     def of_rows(self, data: Dataset, rows: Integers) -> dict[str, Any]:
         """Only what has a value for each row of the data is cut down to these rows."""
@@ -167,9 +169,12 @@ class _ReplayMetric:
     def __call__(self, data: Dataset, split: Split, outcome: Outcome) -> float:
         replay = _RegressorReplay(outcome) if data.is_regression else _Replay(data, outcome)
         scorer, metadata = self.scorer, self.arguments.of_rows(data, split.test)
-        if len(np.unique(data.labels[split.test])) < len(data.classes):
+        X = split.test
+        if not sees_only_predictions(scorer):
+            X = take_rows(self.arguments.X, split.test)
+        elif len(np.unique(data.labels[split.test])) < len(data.classes):
             scorer = _knowing_classes(scorer, data.classes)
-        return call_scorer(scorer, replay, split.test, data.truth(split.test), **metadata)
+        return call_scorer(scorer, replay, X, data.truth(split.test), **metadata)
 
 
 def _knowing_classes(scorer: Any, classes: NDArray[Any]) -> Scorer:

@@ -1,15 +1,14 @@
 """The search that all CV estimators share: a given grid, or one that goes from coarse to fine."""
 
 import math
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count, product
 from typing import Any, NamedTuple
 
 from fastklr._fitting.dataset import Split
 from fastklr._fitting.folds import Shuffle
-from fastklr._fitting.limits import Limits, portion
+from fastklr._fitting.limits import Limits, portion, within_share
 from fastklr._tuning.family import Family, Point, Setting
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.scoreboard import Scoreboard
@@ -56,9 +55,7 @@ def search(
     settings: Sequence[Setting] | None = None,
 ) -> Found:
     """Find the point with the best first metric. Values that are not given are searched for."""
-    now, data = time.monotonic(), shuffle.data
-    limits = portion(limits, 0, SEARCH_SHARE)
-    limits = replace(limits, deadline=now + SEARCH_SHARE * (limits.deadline - now))
+    limits, data = within_share(limits, SEARCH_SHARE), shuffle.data
     scales = (Cs, settings) if Cs and settings else family.scales(data, limits)
     axes = (
         _Axis(Cs or scales[0], Cs is not None),

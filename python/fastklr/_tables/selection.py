@@ -1,0 +1,182 @@
+"""Learning a table's kernel, choosing among kernels and values of C, and fitting the winner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
+
+from fastklr._arrays import Rows
+from fastklr._fitting.dataset import Split
+from fastklr._fitting.fit import Fit
+from fastklr._fitting.kernel_setup import KernelChoice
+from fastklr._fitting.limits import Limits, portion, within_share
+from fastklr._fitting.metric import Metric as KernelMetric
+from fastklr._fitting.newton import NewtonForm
+from fastklr._tables.design import Design
+from fastklr._tables.encoding import Feature
+from fastklr._tuning.family import Family, Point, Scales
+from fastklr._tuning.foldwise import FoldwiseFamily
+from fastklr._tuning.kernel_families import KlrFamily
+from fastklr._tuning.metrics import Metric
+from fastklr._tuning.regression_families import RidgeFamily
+from fastklr._tuning.scoreboard import Scoreboard
+
+KNOB = dict(tuned=8000, tol=1e-3, gain=0.002, cstep=3.0, lead=0.04, shift=1.0, fstep=2.0, held=2000)
+_MOST_STEPS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    kernel: str
+    features: list[Feature]
+    X: Rows
+    parameters: dict[str, Any]
+    """C or alpha, and gamma."""
+    fit: Fit
+    board: Scoreboard
+    """It has the winner's scores, from fits on whole training parts."""
+    best: Point
+
+
+class _Candidate(NamedTuple):
+    """One kernel, with what was learned for it."""
+
+    kernel: str
+    metrics: list[KernelMetric]
+    """By split."""
+    families: list[Family]
+    """Likewise, in the final model's form."""
+    board: Scoreboard
+    first: Point
+
+
+def select(
+    design: Design,
+    splits: list[Split],
+    kernels: Sequence[str],
+    form: NewtonForm,
+    metrics: list[Metric],
+    limits: Limits,
+) -> Selection:
+    """The first of the metrics decides."""
+    data = design.shuffle.data
+    family = (RidgeFamily if data.is_regression else KlrFamily)(KernelChoice("", 1, 3, 0), form)
+    largest = max((len(split.train) for split in splits), default=0)
+    tuned = splits
+    if largest > KNOB["tuned"]:
+        tuned = [design.shuffle.with_thinned_parts(split, int(KNOB["tuned"])) for split in splits]
+    # On a large table the fits on all rows take nearly all the time.
+    share = 0.8 * min((KNOB["tuned"] / max(largest, 1)), 1.0)
+    tuning = replace(within_share(limits, share), tolerance=max(limits.tolerance, KNOB["tol"]))
+    candidates = [
+        _candidate(design, kernel, family, splits, tuned, metrics, _part(tuning, n, len(kernels)))
+        for n, kernel in enumerate(kernels)
+    ]
+    winner, best = _race(candidates, portion(tuning, 0.6, 1))
+
+    board = winner.board
+    if tuned is not splits:  # a fit on a sample would understate the score
+        whole = replace(cast(FoldwiseFamily, board.family), by_split=winner.families)
+        board = Scoreboard(whole, data, splits, metrics)
+        rough = within_share(portion(limits, share, 1), 0.5)
+        board.score([best], replace(rough, tolerance=tuning.tolerance))
+        if board.best() is None:
+            winner.board.is_complete, board = board.is_complete, winner.board
+        share = (1 + share) / 2
+    features, X, gammas = design.warped(KernelMetric.mean(winner.metrics), winner.kernel)
+    final = winner.families[0].with_gammas(gammas)
+    fit = final.fit(replace(data, X=X), best, portion(limits, share, 1))
+    return Selection(winner.kernel, features, X, final.parameters(best), fit, board, best)
+
+
+def _part(tuning: Limits, number: int, count: int) -> Limits:
+    return portion(tuning, 0.6 * number / count, 0.6 * (number + 1) / count)
+
+
+def _candidate(
+    design: Design,
+    kernel: str,
+    family: KlrFamily,
+    splits: list[Split],
+    tuned: list[Split],
+    metrics: list[Metric],
+    limits: Limits,
+) -> _Candidate:
+    """Learn the kernel from each training part, and score the C that the learner suggests."""
+    parts = [split.train for split in splits] or [design.shuffle.order]
+    learned = design.learn(kernel, parts, portion(limits, 0, 0.5))
+    family = replace(family, choice=family.choice._replace(function=kernel))
+    # On the few rows of the tuning, the exact model is the quicker, and the best C is the same.
+    exact = replace(family, form=replace(family.form, n_components=None))
+    _, matrices, gammas = zip(*(design.warped(metric, kernel) for metric in learned), strict=True)
+    families: list[Family] = list(map(family.with_gammas, gammas))
+    by_split = families if tuned is splits else list(map(exact.with_gammas, gammas))
+    foldwise = FoldwiseFamily(family, by_split, Scales([], []), list(matrices))
+    board = Scoreboard(foldwise, design.shuffle.data, tuned, metrics)
+    C = KNOB["shift"] / (KernelMetric.mean(learned).noise * family.curvature)
+    first = Point(float(f"{C:.2g}"), 1.0)
+    board.score([_moved(first, steps) for steps in (-1, 0, 1)], portion(limits, 0.5, 1))
+    return _Candidate(kernel, learned, families, board, first)
+
+
+def _race(candidates: list[_Candidate], limits: Limits) -> tuple[_Candidate, Point]:
+    """Tune C for the kernels that could still win, and the factor on gamma for the best one."""
+    scored = [each for each in candidates if each.board.best() is not None]
+    if not scored:
+        for error in candidates[0].board.errors[:1]:
+            raise error
+        return candidates[0], candidates[0].first
+    for each in sorted(scored, key=_score, reverse=True):
+        if _gain(max(map(_score, scored)), _score(each)) < KNOB["lead"]:
+            _descend(each.board, 1, 1.0, portion(limits, 0, 0.3))
+    winner = max(scored, key=_score)
+    # With a wide kernel, only the product of C and gamma matters. So they move in step.
+    if _descend(winner.board, 0, KNOB["fstep"], portion(limits, 0.3, 0.8)):
+        _descend(winner.board, 1, 1.0, portion(limits, 0.8, 1))
+    if winner.board.is_at_chance(_best(winner.board)):
+        best = _best(winner.board)
+        far = [Point(winner.first.C * KNOB["cstep"], 4.0**power) for power in range(1, 7)]
+        winner.board.score(far, portion(limits, 1, 1))
+        if _best(winner.board) != best:
+            _descend(winner.board, 1, 1.0, portion(limits, 1, 1))
+    return winner, _best(winner.board)
+
+
+def _descend(board: Scoreboard, steps: int, factor: float, limits: Limits) -> bool:
+    """Walk from the best point, forwards or else backwards, while that gains. Say if it moved."""
+    start = _best(board)
+    for sign in (1, -1):
+        for _ in range(_MOST_STEPS):
+            here = _best(board)
+            ahead = _moved(here, sign * steps, factor**sign)
+            behind = _moved(here, -sign * steps, factor**-sign)
+            if not board.is_complete or ahead in board.cells or _is_flat(board, behind, here):
+                break
+            board.score([ahead], limits)
+        if _best(board) != start:
+            return True
+    return False
+
+
+def _is_flat(board: Scoreboard, behind: Point, here: Point) -> bool:
+    return behind in board.cells and _gain(board.mean(here), board.mean(behind)) < KNOB["gain"]
+
+
+def _moved(point: Point, steps: int, factor: float = 1.0) -> Point:
+    """Rounding makes a point the same by whichever way it is reached."""
+    C = point.C * KNOB["cstep"] ** steps / factor
+    return Point(float(f"{C:.10g}"), float(point.setting or 1) * factor)
+
+
+def _best(board: Scoreboard) -> Point:
+    best = board.best()
+    assert best is not None
+    return best
+
+
+def _score(candidate: _Candidate) -> float:
+    return candidate.board.mean(_best(candidate.board))
+
+
+def _gain(better: float, worse: float) -> float:
+    """As a share of the way to a perfect score, which is 0 for a negated loss and 1 for others."""
+    return (better - worse) / (abs(worse if better <= 0 else 1 - worse) or 1)
