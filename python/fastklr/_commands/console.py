@@ -25,6 +25,18 @@ def tell(line: str) -> None:
     print(printable(line), file=sys.stderr, flush=True)
 
 
+def warn_beside_bar(message: str) -> None:
+    """A progress bar on the terminal makes way for the line."""
+    from tqdm import tqdm
+
+    with tqdm.external_write_mode(sys.stderr, nolock=True):
+        tell(f"fastklr: warning: {message}")
+
+
+def decimal(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}" if not 0 < abs(value) < 1e-3 else f"{value:.2e}"
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """A table whose first column is set to the left, and the others to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from fastklr import _core
-from fastklr._commands.console import aligned, show, tell
+from fastklr._commands.console import aligned, decimal, show, tell
 from fastklr._commands.predictor import Predictor
 from fastklr._commands.scores import ClassScores, ValueScores
 from fastklr._commands.sources import open_source
 from fastklr._files.streams import atomic_output, check_output
 from fastklr._models.model import Link
 from fastklr._resources import thread_count
+from fastklr._tables.cells import counted
+from fastklr._tables.encoding import TableEncoding
 
 _TITLES = {
     "accuracy": "Accuracy",
@@ -33,12 +35,20 @@ _LARGEST_MATRIX = 40
 def run(options: argparse.Namespace) -> None:
     predictor = Predictor.read(options.model)
     model = predictor.saved.model
-    scores = ValueScores() if model.link == Link.VALUE else ClassScores(model, predictor.labels)
+    targets = options.target or [None] * predictor.outputs
+    if len(targets) != predictor.outputs:
+        raise ValueError(
+            f"{options.model} has {counted(predictor.outputs, 'target')}, but --target names "
+            f"{len(targets)}."
+        )
+    encoding = predictor.preprocessing and predictor.preprocessing.encoding
+    unit = encoding.target_unit if isinstance(encoding, TableEncoding) else None
+    scores = ValueScores(unit) if model.link == Link.VALUE else ClassScores(model, predictor.labels)
     if options.plot is not None:
         _check_plot(options, scores)
     threads = _core.Run(thread_count(options.jobs))
     with open_source(options) as source:
-        for batch in predictor.batches(source, threads, [options.target]):
+        for batch in predictor.batches(source, threads, targets):
             assert batch.extra is not None
             scores.add(batch, batch.extra)
     results = scores.results()
@@ -52,7 +62,7 @@ def run(options: argparse.Namespace) -> None:
 def _report(results: dict[str, Any]) -> list[str]:
     lines = [f"Rows: {results['rows']:,}"]
     lines += [
-        f"{title}: {_number(results[key])}"
+        f"{title}: {decimal(results[key])} (baseline {decimal(results['baseline'][key])})"
         for key, title in _TITLES.items()
         if results.get(key) is not None
     ]
@@ -60,7 +70,7 @@ def _report(results: dict[str, Any]) -> list[str]:
         return lines
     columns = ("precision", "recall", "f1")
     by_class = [["Class", "Rows", *map(str.title, columns)]] + [
-        [each["label"], f"{each['rows']:,}", *(_number(each[key]) for key in columns)]
+        [each["label"], f"{each['rows']:,}", *(decimal(each[key]) for key in columns)]
         for each in results["classes"]
     ]
     return [*lines, "", *aligned(by_class), "", *_confusions(results)]
@@ -79,10 +89,6 @@ def _confusions(results: dict[str, Any]) -> list[str]:
     rows = [[labels[true], labels[said], str(errors[true, said])] for true, said in pairs]
     title = "The commonest errors (--json has the whole confusion matrix)"
     return [title, *aligned([["True", "Predicted", "Rows"], *rows])]
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.4f}" if not 0 < abs(value) < 1e-3 else f"{value:.2e}"
 
 
 def _picture_format(path: str) -> str:

@@ -4,6 +4,7 @@ import argparse
 import io
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from fastklr import __version__
@@ -22,11 +23,11 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(prog="fastklr", description="Fit a classifier to a table, and use it.")
+    parser = _Parser(prog="fastklr", description="Fit a model to a table, and use it.")
     parser.add_argument("--version", action="version", version=f"fastklr {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, add_options, summary in (
-        ("fit", _fit, "tune and fit a classifier, and save it with its preprocessing"),
+        ("fit", _fit, "tune and fit a model, and save it with its preprocessing"),
         ("predict", _predict, "write a prediction for each row, as CSV"),
         ("evaluate", _evaluate, "score a model on labelled rows"),
         ("info", _info, "describe a model"),
@@ -42,18 +43,41 @@ def _fit(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="MODEL", required=True, help="the file to write")
     add("--target", metavar="COLUMN", help="the column to predict (default: the last)")
     add(
+        "--task",
+        choices=("auto", "classification", "regression"),
+        type=str.lower,
+        default="auto",
+        help="(default: regression if the target is a measurement)",
+    )
+    add(
         "--model",
         choices=("klr", "svc", "logistic", "linear-svc"),
         type=str.lower,
-        default="klr",
-        help="the first two have an RBF kernel (default: klr, kernel logistic regression)",
+        help="a classifier (default: klr, kernel logistic regression, or else kernel ridge)",
+    )
+    add(
+        "--kernel",
+        choices=("auto", "laplacian", "rbf"),
+        type=str.lower,
+        default="auto",
+        help="(default: the better one where the kernel is learned, and else rbf)",
     )
     add("-C", "--C", type=_positive, help="the weight of the loss (default: tuned)")
-    add("--gamma", type=_gamma, help="of the kernel, on standardised columns (default: tuned)")
+    add("--gamma", type=_gamma, help="one for all standardised columns (default: learned)")
     add("--balanced", action="store_true", help="give each class the same total weight")
     add("--many-classes", action="store_true", help="accept a target that looks continuous")
-    add("--n-components", metavar="N", type=_at_least(1), help="klr on N rows only, for speed")
-    add("--folds", metavar="N", type=_at_least(2), default=5, help="to cross-validate (default: 5)")
+    add(
+        "--n-components",
+        metavar="N",
+        type=_components,
+        default="auto",
+        help="build the model on N rows, for speed, or on all (default: auto)",
+    )
+    add("--scoring", metavar="NAME", help="a scikit-learn scorer to tune for, such as roc_auc")
+    add("--folds", metavar="N", type=_at_least(2), help="to cross-validate (default: up to 5)")
+    folds = parser.add_mutually_exclusive_group().add_argument
+    folds("--groups", metavar="COLUMN", help="keep each of its values in one fold; not a feature")
+    folds("--time", metavar="COLUMN", help="dates or numbers: score each fold on what follows it")
     add("--max-time", metavar="SECONDS", type=_positive, help="for tuning and fitting")
     add("-q", "--quiet", action="store_true", help="show no progress")
     add = parser.add_argument_group("columns (repeat an option for several)").add_argument
@@ -61,6 +85,8 @@ def _fit(parser: argparse.ArgumentParser) -> None:
         ("--ignore", "leave it out"),
         ("--text", "take its values for categories"),
         ("--number", "take its values for numbers"),
+        ("--date", "take its values for dates"),
+        ("--free-text", "take its values for text, and use their words"),
     ):
         add(option, metavar="COLUMN", action="append", default=[], help=text)
     add(
@@ -78,6 +104,12 @@ def _predict(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help=_DATA)
     add("-o", "--output", metavar="OUT", default="-", help="(default: the standard output)")
     add("--proba", action="store_true", help="add each class's probability")
+    add(
+        "--threshold",
+        metavar="P",
+        type=_probability,
+        help="predict the second of two classes from this probability up",
+    )
     add("--keep", metavar="COLUMN", action="append", default=[], help="copy it to the output")
     add("--verbatim", action="store_true", help="put no ' before text that looks like a formula")
     _reading(parser, has_model=True)
@@ -87,7 +119,12 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help=_DATA)
-    add("--target", metavar="COLUMN", help="the true labels (default: as in fit, or the last)")
+    add(
+        "--target",
+        metavar="COLUMN",
+        action="append",
+        help="the true values (default: as in fit, or the last)",
+    )
     add("--json", action="store_true", help="print JSON")
     add("--plot", metavar="FILE", help="draw the reliability diagram and the confusion matrix")
     _reading(parser, has_model=True)
@@ -127,6 +164,17 @@ def _positive(text: str) -> float:
     except ValueError:
         pass
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive number, such as 0.5")
+
+
+def _probability(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 1:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a probability from 0 to 1, such as 0.3")
+
+
+def _components(text: str) -> int | str | None:
+    return text if text == "auto" else None if text == "all" else _at_least(1)(text)
 
 
 def _gamma(text: str) -> float | str:

@@ -31,7 +31,9 @@ def run(options: argparse.Namespace) -> None:
             f"{options.model} gives no class probabilities. Those from fastklr fit with --model "
             "klr, svc or logistic do."
         )
-    writer = _Writer(predictor, options.proba, options.verbatim)
+    if options.threshold is not None:
+        _check_threshold(predictor, options.model)
+    writer = _Writer(predictor, options.proba, options.verbatim, options.threshold)
     threads = _core.Run(thread_count(options.jobs))
     kept = list(dict.fromkeys(options.keep))
     destination = (
@@ -47,18 +49,35 @@ def run(options: argparse.Namespace) -> None:
         tell(note)
 
 
+def _check_threshold(predictor: Predictor, path: str) -> None:
+    if not predictor.saved.model.has_probabilities:
+        raise ValueError(f"--threshold needs class probabilities, and {path} gives none.")
+    if len(predictor.labels) != 2:
+        raise ValueError(f"--threshold needs 2 classes, but {path} has {len(predictor.labels)}.")
+
+
 class _Writer:
-    def __init__(self, predictor: Predictor, proba: bool, verbatim: bool) -> None:
+    def __init__(
+        self, predictor: Predictor, proba: bool, verbatim: bool, threshold: float | None
+    ) -> None:
+        self._threshold = threshold
         self._predictor, self._proba, self._verbatim = predictor, proba, verbatim
         self._escaped: str | None = None
         self._labels = np.array(self._as_text(predictor.labels), object)
 
     def text(self, batch: Batch, with_header: bool) -> str:
         model, extra = self._predictor.saved.model, batch.extra
-        names = [*(self._as_text(extra.names) if extra else []), "prediction"]
+        outputs = self._predictor.outputs
+        names = self._as_text(extra.names) if extra else []
+        names += [f"prediction_{n + 1}" for n in range(outputs)] if outputs > 1 else ["prediction"]
         columns = [self._as_text(column) for column in extra.columns] if extra else []
         if model.link == Link.VALUE:
-            columns.append(list(map(repr, batch.decisions.tolist())))
+            columns += [
+                list(map(repr, each)) for each in batch.decisions.reshape(-1, outputs).T.tolist()
+            ]
+        elif self._threshold is not None:
+            reached = model.probabilities(batch.decisions)[:, 1] >= self._threshold
+            columns.append(self._labels[reached.astype(np.intp)].tolist())
         else:
             columns.append(self._labels[batch.positions].tolist())
         if self._proba:
@@ -72,12 +91,19 @@ class _Writer:
         return text.getvalue()
 
     def notes(self) -> list[str]:
-        if self._escaped is None:
-            return []
-        return [
-            f"Put ' before text such as {quoted([self._escaped])}, which a spreadsheet would run "
-            "as a formula; --verbatim does not."
-        ]
+        notes = []
+        if self._threshold is not None:
+            first, second = self._predictor.labels
+            notes.append(
+                f"Predicted {second!r} where its probability is at least {self._threshold:g}, "
+                f"and {first!r} elsewhere."
+            )
+        if self._escaped is not None:
+            notes.append(
+                f"Put ' before text such as {quoted([self._escaped])}, which a spreadsheet would "
+                "run as a formula; --verbatim does not."
+            )
+        return notes
 
     def _as_text(self, cells: Sequence[str]) -> list[str]:
         """Keep a spreadsheet from running any of them."""

@@ -1,6 +1,5 @@
 """Metrics, gathered a batch at a time."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +11,8 @@ from fastklr._commands.predictor import Batch
 from fastklr._fitting.targets import MAX_CLASSES
 from fastklr._models.model import Model
 from fastklr._tables.cells import clean, counted, quoted
-from fastklr._tables.labels import is_unlabelled
+from fastklr._tables.contents import unit_of
+from fastklr._tables.labels import is_unlabelled, sample_of
 from fastklr._tables.table import Table
 from fastklr._tables.vocabulary import Vocabulary
 
@@ -78,13 +78,18 @@ class ClassScores:
             matrix[row, list(counts)] = list(counts.values())
         right, actual, predicted = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
         probable, binary = self._model.has_probabilities, len(words) == 2
-        return {
-            "rows": int(actual.sum()),
+        scores = {
             "accuracy": _ratio(right.sum(), actual.sum()),
             "balanced_accuracy": float(np.mean(right[actual > 0] / actual[actual > 0])),
             "log_loss": self._log_loss / known if probable else None,
             "brier_score": self._brier / known / (2 if binary else 1) if probable else None,
             "roc_auc": self._roc_auc() if binary else None,
+        }
+        baselines = _class_baselines(actual, len(words))
+        return {
+            "rows": int(actual.sum()),
+            **scores,
+            "baseline": {key: None if scores[key] is None else baselines[key] for key in scores},
             "labels": labels,
             "confusion_matrix": matrix.tolist(),
             "classes": [
@@ -122,30 +127,66 @@ class ClassScores:
         return _ratio(wins, 2 * len(negatives) * len(positives))
 
 
+def _class_baselines(sizes: Integers, known: int) -> dict[str, float]:
+    """The scores of predicting the class shares. The model knows the first `known` classes."""
+    shares = sizes[:known][sizes[:known] > 0] / sizes[:known].sum()
+    return {
+        "accuracy": float(sizes.max() / sizes.sum()),
+        "balanced_accuracy": 1 / int(np.count_nonzero(sizes)),
+        "log_loss": float(shares @ np.log(1 / shares)),
+        "brier_score": float(1 - shares @ shares) / (2 if known == 2 else 1),
+        "roc_auc": 0.5,
+    }
+
+
 class ValueScores:
-    def __init__(self) -> None:
+    """Several targets get the mean of their scores, over the rows that have them all."""
+
+    def __init__(self, unit: str | None) -> None:
+        """Without the `unit` of the training file, each target has that of its first cells."""
+        self._unit = unit
+        self._units: dict[int, str] = {}
         self._actual: list[Floats] = []
         self._predicted: list[Floats] = []
+        self._unlabelled = 0
 
     def add(self, batch: Batch, truth: Table) -> None:
-        self._actual.extend(truth.numbers({0: ""}))
-        self._predicted.append(batch.decisions)
+        for at in set(range(len(truth.names))) - self._units.keys():
+            if self._unit is not None:
+                self._units[at] = self._unit
+            elif sample := sample_of(truth.distinct(at)):
+                self._units[at] = unit_of(sample)
+        units = {at: self._units.get(at, "") for at in range(len(truth.names))}
+        actual = np.column_stack(truth.numbers(units))
+        known = ~np.isnan(actual).any(axis=1)
+        self._unlabelled += int((~known).sum())
+        self._actual.append(actual[known])
+        self._predicted.append(batch.decisions.reshape(actual.shape)[known])
 
     def notes(self) -> list[str]:
-        return _unlabelled_notes(sum(int(np.isnan(part).sum()) for part in self._actual))
+        return _unlabelled_notes(self._unlabelled)
 
     def results(self) -> dict[str, Any]:
         actual, predicted = np.concatenate(self._actual), np.concatenate(self._predicted)
-        actual, errors = (values[~np.isnan(actual)] for values in (actual, predicted - actual))
         if not len(actual):
             raise ValueError("The target column has no values.")
-        squared, variance = float(np.mean(errors**2)), float(actual.var())
         return {
             "rows": len(actual),
-            "root_mean_squared_error": math.sqrt(squared),
-            "mean_absolute_error": float(np.abs(errors).mean()),
-            "r2": 1 - squared / variance if variance else None,
+            **_value_scores(actual, predicted),
+            "baseline": _value_scores(actual, actual.mean(axis=0)),
         }
+
+
+def _value_scores(actual: Floats, predicted: Floats) -> dict[str, float | None]:
+    errors = predicted - actual
+    squares, variances = (
+        np.square(each).mean(axis=0) for each in (errors, actual - actual.mean(axis=0))
+    )
+    return {
+        "root_mean_squared_error": float(np.sqrt(squares).mean()),
+        "mean_absolute_error": float(np.abs(errors).mean()),
+        "r2": float(np.mean(1 - squares / variances)) if np.ptp(actual, axis=0).all() else None,
+    }
 
 
 def _ratio(part: Any, whole: Any) -> float | None:

@@ -48,7 +48,7 @@ def save(model: Any, path: FilePath, format: str = "fastklr") -> None:
         preprocessing, model = replace(model._preprocessing, owner=owner), model.estimator_
     name = _estimator_name(model)
     check_is_fitted(model)
-    plain = preprocessing and to_plain(preprocessing)
+    plain = None if preprocessing is None else to_plain(preprocessing)
     write_model(
         SavedModel(name, model._model, _parameters(model), _attributes(model), plain), path, format
     )

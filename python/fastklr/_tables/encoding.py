@@ -96,6 +96,8 @@ class TableEncoding:
     has_header: bool = True
     separator: str = ","
     decimal: str | None = None
+    target_unit: str | None = None
+    """Of a regression's target; None unless it was read from a file."""
 
     @property
     def feature_names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""The classes of a target column, kept as they were typed."""
+"""Whether a target column has classes, and if so the classes as they were typed."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,11 +9,24 @@ from numpy.typing import NDArray
 
 from fastklr._arrays import Integers
 from fastklr._fitting.targets import MAX_CLASSES
-from fastklr._tables.cells import NO_VALUE, counted, is_number, quoted, whole_number
+from fastklr._tables import contents
+from fastklr._tables.cells import (
+    NO_VALUE,
+    Distinct,
+    counted,
+    exact_key,
+    is_number,
+    quoted,
+    whole_number,
+)
 from fastklr._tables.vocabulary import Vocabulary
 
 _MANY = 20
 _RARE = 5
+_UNEVEN = 4
+"""The ratio of the commonest value's rows to the rarest's from which a histogram has a shape."""
+_SMOOTH = 0.5
+"""The correlation of neighbouring values' counts; 21 unrelated counts seldom reach it."""
 
 
 class Labels(NamedTuple):
@@ -28,6 +41,43 @@ class Labels(NamedTuple):
 def is_unlabelled(cell: str) -> bool:
     """For a cell that names no class."""
     return cell.strip().lower() in NO_VALUE
+
+
+def sample_of(column: Distinct) -> Counter[str]:
+    """The cells that tell a column's unit and kind."""
+    return contents.sample(column.cells, np.bincount(column.codes, minlength=len(column.cells)))
+
+
+def is_measurement(name: str, cells: Sequence[str]) -> bool:
+    """Whether a target has numbers that measure or count, and do not merely name classes."""
+    sample = sample_of(Distinct.of(cells))
+    if len(sample) < 2 or contents.is_id_name(name) or not contents.are_numbers(name, sample, []):
+        return False
+    counts: Counter[str] = Counter()
+    for cell, count in sample.items():
+        counts[exact_key(cell)] += count
+    words, sizes = list(counts), np.array(list(counts.values()))
+    if all(map(str.isdecimal, words)) and any(word[0] == "0" != word for word in words):
+        return False  # codes such as 007
+    if len(words) > MAX_CLASSES or not _resemble_classes(words, sizes):
+        return True
+    if len(words) <= _MANY:
+        return False
+    values = _values(words)
+    return values.dtype == object or _are_counts(np.sort(values), sizes[np.argsort(values)])
+
+
+def _are_counts(values: Integers, sizes: Integers) -> bool:
+    """Whether many whole numbers, in order, are counts or ages and not the codes of classes."""
+    steps = np.diff(values)
+    if np.median(steps) > steps.min():  # codes are scattered, and measurements fill their range
+        return False
+    if values[0] not in (0, 1) or steps.min() > 1:
+        return True
+    # Classes are numbered from 0 or 1 too, but their sizes do not rise and fall with the number.
+    deviations = np.sqrt(sizes) - np.sqrt(sizes).mean()
+    is_smooth = deviations[1:] @ deviations[:-1] > _SMOOTH * (deviations @ deviations)
+    return bool(is_smooth and sizes.max() >= _UNEVEN * sizes.min())
 
 
 def learn_labels(
@@ -90,11 +140,14 @@ def _resemble_classes(typed: list[str], sizes: Integers) -> bool:
 
 
 def _not_classes(where: str, words: list[str]) -> ValueError:
-    kind = "a continuous quantity" if all(map(is_number, words[:20])) else "names or IDs"
+    are_numbers = all(map(is_number, words[:20]))
     remedy = "If they are classes, and some repeat, add --many-classes."
     if len(words) > MAX_CLASSES:
         remedy = f"The limit is {MAX_CLASSES:,} classes."
     return ValueError(
         f"There are {len(words):,} different values in {where}, such as {quoted(words[:3])}: "
-        f"that looks like {kind}, but fit predicts classes. Is it the right --target? {remedy}"
+        f"that looks like {'a continuous quantity' if are_numbers else 'names or IDs'}, and not "
+        f"like classes. Is it the right --target? {remedy}"
+        + " To predict them as numbers, use --task regression."
+        * are_numbers
     )

@@ -69,6 +69,7 @@ def _from_version_1(plain: dict[str, Any]) -> dict[str, Any]:
     """That had two scores, and one standardised or one-hot feature block for each column."""
     encoding, old = dict(plain["encoding"]), plain["validation"]
     if "columns" in encoding:
+        encoding["target_unit"] = ""
         no_curve = {"measure": 0, "knots": np.empty(0), "heights": np.empty(0)}
         encoding["features"] = [
             {"column": n, "width": len(column["categories"])}
@@ -91,6 +92,7 @@ def _plain_table(encoding: TableEncoding) -> dict[str, Any]:
         "has_header": encoding.has_header,
         "separator": encoding.separator,
         "decimal": encoding.decimal,
+        "target_unit": encoding.target_unit,
     }
 
 
@@ -105,6 +107,7 @@ def _table_encoding(plain: dict[str, Any]) -> TableEncoding:
         _typed(plain["has_header"], bool),
         _typed(plain["separator"], str),
         plain["decimal"],
+        None if plain["target_unit"] is None else _typed(plain["target_unit"], str),
     )
 
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastklr._arrays import Floats
 from fastklr._estimators.inputs import check_sample_weights
-from fastklr._tables.cells import clean
+from fastklr._tables.cells import Distinct, clean
 from fastklr._tables.encoding import Feature, TableEncoding
 from fastklr._tables.frames import Frame, as_table
 from fastklr._tables.kinds import Column, Roles, learn_columns
@@ -36,7 +36,9 @@ class TypedTable:
         assert isinstance(table, Frame)
         rows = np.flatnonzero(check_sample_weights(sample_weight, len(table)))
         notes: list[str] = []
-        columns = learn_columns(table, range(len(table.names)), Roles(), notes, rows)
+        columns = learn_columns(
+            table, range(len(table.names)), Roles(), notes, rows, _comparable(y, len(table))
+        )
         target = getattr(y, "name", None)
         target = (
             clean(target) if isinstance(target, str) and clean(target) not in table.names else ""
@@ -59,3 +61,13 @@ class TypedTable:
 
     def encoding(self, columns: list[ColumnReader], features: list[Feature]) -> TableEncoding:
         return replace(self.layout, columns=columns, features=features)
+
+
+def _comparable(y: Any, rows: int) -> NDArray[Any] | None:
+    """y as values that can be compared. One of the wrong shape gets its error later."""
+    values = np.asarray(y)
+    if values.shape not in ((rows,), (rows, 1)):
+        return None
+    return (
+        Distinct.of(list(map(str, values.flat))).codes if values.dtype == object else values.ravel()
+    )

@@ -1,31 +1,26 @@
-"""Search, cross-validate and fit in one call, for the commands."""
+"""Search, cross-validate and fit in one call, for `fastklr fit` without a learned kernel."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from fastklr._fitting.dataset import Dataset
+from fastklr._fitting.dataset import Split
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion
-from fastklr._tuning.family import Family, Setting
-from fastklr._tuning.metrics import Metric, accuracy, negative_log_loss
+from fastklr._tables.preprocessing import Validation
+from fastklr._tables.reports import metrics_for, validation_of
+from fastklr._tuning import scorers
+from fastklr._tuning.family import Family, Point, Setting
+from fastklr._tuning.results import warn_of_gaps
 from fastklr._tuning.scoreboard import Scoreboard
 from fastklr._tuning.search import SEARCH_SHARE, search
 
 
-@dataclass(frozen=True)
-class Tuned:
+class Tuned(NamedTuple):
     fit: Fit
     """On all rows."""
-    C: float
-    gamma: Setting
-    accuracy: float
-    """Out of fold, at the winning point; NaN if no point has a score."""
-    log_loss: float | None
-    """Likewise; None if the model gives no probabilities."""
-    folds: int
-    rows: int
-    """Those that were cross-validated: on large data, a sample."""
+    best: Point
+    validation: Validation
     candidates: int
     complete: bool
     """False if the deadline cut the search short."""
@@ -33,36 +28,41 @@ class Tuned:
 
 def tune(
     family: Family,
-    data: Dataset,
+    shuffle: Shuffle,
+    splits: list[Split],
+    scoring: str | None,
     limits: Limits,
     Cs: Sequence[float] | None = None,
     gammas: Sequence[Setting] | None = None,
-    folds: int = 5,
 ) -> Tuned:
-    """Rank by log loss, or SVMs by accuracy. Values that are not given are searched for."""
-    data.targets()  # refuses a single class
-    shuffle = Shuffle(data, limits.seed, limits.threads)
-    ranked = family.for_ranking(by_predictions=True)
-    board, best = search(
-        ranked, shuffle, shuffle.folds(folds), _metrics(ranked), limits, Cs, gammas
-    )
+    """Values that are not given are searched for.
+
+    Without `scoring`, it ranks by log loss, SVMs by accuracy and regressions by R².
+    """
+    data, ranked = shuffle.data, family.for_ranking(by_predictions=True)
+    if data.is_regression:
+        scoring = scoring or scorers.POOLED_R2
+    elif scoring is None:
+        scoring = "neg_log_loss" if ranked.gives_probabilities else "accuracy"
+    else:
+        ranked = _family_for(scoring, family, shuffle)
+    metrics = metrics_for(family, scoring, data, None, ranked.gives_probabilities)
+    board, best = search(ranked, shuffle, splits, list(metrics.values()), limits, Cs, gammas)
+    warn_of_gaps(board, best, whole_grid=False, stacklevel=2)
     candidates, complete = len(board.cells), board.is_complete
     fit = family.fit(data, best, portion(limits, SEARCH_SHARE, 0.9))
     if ranked.gives_probabilities != family.gives_probabilities:
-        board = Scoreboard(family, data, board.splits, _metrics(family))
+        metrics = metrics_for(family, scoring, data, None)
+        board = Scoreboard(family, data, board.splits, list(metrics.values()))
         board.score([best], portion(limits, 0.9, 1))
-    scores = [board.mean(best, metric) for metric in range(len(board.metrics))]
-    return Tuned(
-        fit,
-        *best,
-        accuracy=scores[-1],
-        log_loss=-scores[0] if family.gives_probabilities else None,
-        folds=len(board.usable),
-        rows=board.rows,
-        candidates=candidates,
-        complete=complete and board.is_complete,
-    )
+    validation = validation_of(board, best, list(metrics))
+    return Tuned(fit, best, validation, candidates, complete and board.is_complete)
 
 
-def _metrics(family: Family) -> list[Metric]:
-    return [negative_log_loss, accuracy] if family.gives_probabilities else [accuracy]
+def _family_for(scoring: str, family: Family, shuffle: Shuffle) -> Family:
+    need = scorers.need_of(scorers.checked_scorer(family, scoring), shuffle.data.classes)
+    if need != "probabilities":
+        return family.for_ranking(by_predictions=need == "predictions")
+    if not family.gives_probabilities:
+        raise ValueError(f"--scoring {scoring} needs probabilities, which this model lacks.")
+    return family
