@@ -13,6 +13,7 @@ import pytest
 
 import fastklr
 from tests.helpers import blobs, text
+from tests.tables import orders
 
 FIXTURES = Path(__file__).parent / "fixtures"
 METHODS = ("predict", "decision_function", "predict_proba")
@@ -78,6 +79,8 @@ def kinds_of_model():
     words, topics = text(24, 60, classes=3)
     values = X[:, 0] - X[:, 1] ** 2
     search = {"Cs": [0.5, 2], "cv": 2}
+    table, quick = orders(), {"cv": 2, "kernel": "laplacian", "n_components": 12}
+    columns = table.iloc[:, :-2]
     kinds = {
         "klr": ("KernelLogisticRegression", {"kernel": "laplacian"}, X, two),
         "klr-nystrom": ("KernelLogisticRegression", {"n_components": 6}, X, many),
@@ -98,6 +101,13 @@ def kinds_of_model():
         "linear-svc-cv": ("LinearSVCCV", search, X, two),
         "linear-svr": ("LinearSVR", {}, X, values),
         "perceptron": ("Perceptron", {}, X, X[:, 0] > np.median(X[:, 0])),
+        "klr-gammas": ("KernelLogisticRegression", {"gamma": [0.5, 0.0, 2.0]}, X, two),
+        "ridge": ("KernelRidge", {"kernel": "rbf", "fit_intercept": True}, X, values),
+        "ridge-targets": ("KernelRidge", {}, X, np.column_stack([values, X[:, 2]])),
+        "ridge-cv": ("KernelRidgeCV", {"alphas": [0.5, 2], "gammas": [0.3], "cv": 2}, X, values),
+        "svr-cv": ("SVRCV", search | {"gammas": [0.3]}, X, values),
+        "table-classifier": ("TableClassifier", quick, columns, table["late"]),
+        "table-regressor": ("TableRegressor", quick, columns, table["price"]),
     }
     return {
         kind: (lambda name=name, options=options: getattr(fastklr, name)(**options), rows, y)

@@ -8,6 +8,7 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fastklr._commands.main import main
 
@@ -68,6 +69,31 @@ def customers(count=80, seed=0):
         label = "yes" if score + random.normal(0, 0.4) > 0.3 else "no"
         rows.append([f"{weight:.1f}", f"{income:.2f}", region, label])
     return rows
+
+
+def orders(count=240, seed=0):
+    """A frame with every kind of column. The last two are targets: `late` and `price`."""
+    random = np.random.default_rng(seed)
+    size, days = random.normal(10, 3, count).round(2), random.integers(0, 800, count)
+    shop, is_happy = random.integers(0, 70, count), random.random(count) < 0.5
+    colour = random.choice(["red", "green", "blue"], count)
+    fillers = ["the", "box", "came", "on", "a", "van", "with", "my", "new", "lamp", "and", "desk"]
+    price = 5 * size + 10 * (colour == "red") + 8 * is_happy + random.normal(0, 2, count)
+    return pd.DataFrame(
+        {
+            "order_id": random.permutation(count),
+            "size": np.where(np.arange(count) % 20, size, np.nan),
+            "colour": colour,
+            "shop": [f"s{number}" for number in shop],
+            "day": (np.datetime64("2022-01-01") + days).astype(str),
+            "review": [
+                " ".join([*random.choice(fillers, 7), "great" if happy else "awful"])
+                for happy in is_happy
+            ],
+            "late": np.where(price > 57, "yes", "no"),
+            "price": price.round(2),
+        }
+    )
 
 
 def as_text(rows, separator=",", **options):

@@ -13,6 +13,7 @@ from fastklr._files.peer_text import (
     format_header,
     integer_labels,
     label_order,
+    require_one_target,
 )
 from fastklr._files.saved import CORRUPT, INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import parse_rows, write_rows
@@ -127,6 +128,7 @@ def _exportable(model: Model) -> LinearFunction:
         kind = "one-vs-one" if model.link == Link.PAIRS else "a softmax; use multi_class='ovr'"
         raise ValueError(f"its models of many classes are one-vs-rest, and this one is {kind}")
     require(not model.calibration.size, "it has no place for Platt's probabilities")
+    require_one_target(model)
     return linear
 
 

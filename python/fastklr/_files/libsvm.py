@@ -14,6 +14,7 @@ from fastklr._files.peer_text import (
     format_header,
     integer_labels,
     label_order,
+    require_one_target,
 )
 from fastklr._files.saved import INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import write_rows
@@ -73,11 +74,11 @@ def collapse_linear_kernel(model: Model) -> None:
 def write(saved: SavedModel, file: BinaryIO) -> None:
     model = saved.model
     function = _without_cancellation(_exportable(model))
-    kernel = function.kernel
+    kernel, is_regression = function.kernel, model.link == Link.VALUE
     svm_types = {estimator: name for name, estimator in TYPES.items()}
     kernel_types = {name: kernel_type for kernel_type, name in KERNELS.items()}
     fields: list[tuple[str, Any]] = [
-        ("svm_type", svm_types.get(saved.estimator, "c_svc")),
+        ("svm_type", svm_types.get(saved.estimator, "epsilon_svr" if is_regression else "c_svc")),
         ("kernel_type", kernel_types[str(kernel.function)]),
         *((key, getattr(kernel, key)) for key in _KERNEL_KEYS.get(str(kernel.function), ())),
         ("nr_class", len(model.classes) or 2),
@@ -148,6 +149,8 @@ def _exportable(model: Model) -> KernelExpansion:
         model.link != Link.SOFTMAX or len(model.classes) == 2,
         "its models of many classes are one-vs-one, and this one is a softmax",
     )
+    require(np.ndim(function.kernel.gamma) == 0, "it has one gamma, and not one for each feature")
+    require_one_target(model)
     return function
 
 

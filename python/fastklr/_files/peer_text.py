@@ -12,6 +12,7 @@ from fastklr._checks import require
 from fastklr._files.saved import CORRUPT, CUT, INCONSISTENT, SavedModel
 from fastklr._files.sparse_text import parse_rows
 from fastklr._files.streams import FilePath
+from fastklr._models.model import Link, Model
 
 # By the rule of succession, a whole row breaks a pattern of this many under 1 time in 10.
 _ROWS_FOR_A_PATTERN = 10
@@ -132,6 +133,11 @@ def integer_labels(labels: NDArray[Any]) -> Integers:
                 f"{label!r} is not one"
             )
     return labels.astype(np.int64)
+
+
+def require_one_target(model: Model) -> None:
+    targets = len(model.function.intercepts) if model.link == Link.VALUE else 1
+    require(targets == 1, f"its regressions have one target, and this one has {targets}")
 
 
 def label_order(saved: SavedModel) -> Integers:

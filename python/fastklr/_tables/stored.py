@@ -59,7 +59,8 @@ def from_plain(plain: dict[str, Any], model: Model, n_features: int) -> Preproce
         )
         require(len(result.labels) == len(model.classes), "the labels are not the classes")
         require(len(result.encoding.feature_names) == n_features, "the features differ")
-        require(not result.owner or isinstance(result.encoding, TableEncoding), "it has no columns")
+        if result.owner:
+            _check_importances(result.owner, result.encoding)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise ValueError(f"its preprocessing is faulty ({error})") from error
     return result
@@ -99,6 +100,8 @@ def _plain_table(encoding: TableEncoding) -> dict[str, Any]:
 def _table_encoding(plain: dict[str, Any]) -> TableEncoding:
     require(plain["decimal"] in (None, ".", ","), "the decimal mark is unknown")
     columns = [_column(column) for column in plain["columns"]]
+    names = set(_texts(plain["names"]))
+    require(all(column.name in names for column in columns), "a column is not among the names")
     return TableEncoding(
         columns,
         [_feature(feature, columns) for feature in plain["features"]],
@@ -135,15 +138,14 @@ def _column(plain: dict[str, Any]) -> ColumnReader:
     if "unit" in plain:
         return ColumnReader(Numbers(name, _typed(plain["unit"], str)))
     if "day_first" in plain:
-        require(plain["day_first"] in (None, True, False), f"column {name!r} has no date order")
+        require(isinstance(plain["day_first"], bool | None), f"column {name!r} has no date order")
         return ColumnReader(Dates(name, plain["day_first"]))
     if "categories" in plain:
         words, lookup = _texts(plain["categories"]), plain["lookup"]
         require(len(words), f"column {name!r} has no categories")
         if lookup is not None:
-            require(
-                _finite(lookup, 2).shape[0] == len(words) + 1 > 1 < lookup.shape[1], "bad means"
-            )
+            rows, measures = _finite(lookup, 2).shape
+            require(rows == len(words) + 1 and measures > 1, f"column {name!r} has a bad lookup")
         return ColumnReader(Categories(name, Vocabulary(words)), lookup)
     weights = TermWeights(_texts(plain["terms"]), _finite(plain["rarities"], 1))
     require(
@@ -201,7 +203,7 @@ def _validation(plain: dict[str, Any]) -> Validation:
     scores, baselines = _typed(plain["scores"], dict), _typed(plain["baselines"], dict)
     require(scores and _texts(list(scores)) == list(baselines), "a score has no baseline")
     for score in (*scores.values(), *baselines.values()):
-        _typed(0.0 if score is None else score, float)
+        require(score is None or math.isfinite(_typed(score, float)), "a score is not finite")
     return Validation(scores, baselines, _typed(plain["folds"], int), _typed(plain["rows"], int))
 
 
@@ -212,6 +214,14 @@ def _owner(plain: list[Any], model: Model) -> Owner:
     for name in _texts(list(_typed(owner.attributes, dict))):
         require(name.endswith("_") and not name.startswith("_"), f"{name!r} is not an attribute")
     return owner
+
+
+def _check_importances(owner: Owner, encoding: TableEncoding | SparseScaling) -> None:
+    if not isinstance(encoding, TableEncoding):
+        raise ValueError(f"a {owner.estimator} has no columns")
+    inputs, importances = encoding.inputs, _finite(owner.attributes["feature_importances_"], 1)
+    require({column.name for column in encoding.columns} <= set(inputs), "the target is a column")
+    require(len(importances) == len(inputs), "the importances are not those of the columns")
 
 
 def _typed(value: Any, kind: type[_T]) -> _T:
