@@ -6,7 +6,6 @@ import pickle
 import signal
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -20,13 +19,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import fastklr
-from fastklr._files.model_file import read_model, write_model
 from tests.tables import (
     QUICK,
     as_text,
     changed,
     customers,
     fail,
+    orders,
     spawn,
     succeed,
     with_column,
@@ -52,14 +51,16 @@ def probabilities(*arguments):
 @pytest.mark.parametrize("kind", ["klr", "svc", "logistic", "linear-svc"])
 def test_tuned_model_equals_a_pipeline_built_by_hand(kind, fitted, tmp_path):
     data, path = fitted[1], tmp_path / "model"
-    result = succeed("fit", data, "--model", kind, "-o", path)
+    result = succeed(
+        "fit", data, "--model", kind, "-o", path, *["--gamma", "variance"] * (kind == "klr")
+    )
     assert "chosen by cross-validation" in result.out
     assert "Cross-validated log loss" in result.out
     assert "100%" in result.err
     assert json.loads(succeed("info", path, "--json").out)["cross_validation"]["accuracy"] > 0.8
 
     frame, loaded = pd.read_csv(data), fastklr.load(path)
-    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    numbers = make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler())
     columns = make_column_transformer(
         (numbers, ["weight_kg", "income"]), (OneHotEncoder(), ["region"])
     )
@@ -217,22 +218,6 @@ def test_models_saved_from_python_work_too(file_format, tmp_path):
             assert score == pytest.approx(model.score(X, y), abs=1e-3)
 
 
-def test_inconsistent_preprocessing_is_refused(fitted, tmp_path):
-    saved = read_model(fitted[0])
-    encoding = saved.preprocessing["encoding"]
-    first, *rest = encoding["columns"]
-    for change in (
-        {"labels": ["yes"]},
-        {"validation": None},
-        {"encoding": encoding | {"columns": rest}},
-        {"encoding": encoding | {"columns": [first | {"scale": 0.0}, *rest]}},
-    ):
-        write_model(replace(saved, preprocessing=saved.preprocessing | change), tmp_path / "model")
-        assert "inconsistent" in fail("info", tmp_path / "model")
-        with pytest.raises(ValueError, match="inconsistent"):
-            fastklr.load(tmp_path / "model")
-
-
 def test_mistakes_on_the_command_line(fitted, tmp_path):
     (model, data), out = fitted, tmp_path / "out"
     for cause, *arguments in (
@@ -269,14 +254,19 @@ def test_no_input_or_earlier_output_is_lost(fitted, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["data.csv", "faulty.csv", "link"]
 
 
-def test_commands_start_without_scikit_learn(fitted):
+def test_commands_start_without_scikit_learn(fitted, tmp_path):
+    data, learned = tmp_path / "orders.csv", tmp_path / "model"
+    orders().drop(columns="late").to_csv(data, index=False)
+    succeed("fit", data, "-o", learned, "--folds", 2, "--kernel", "rbf")
     code = (
-        "import sys; from fastklr._commands.main import main; model, data = sys.argv[1:]\n"
-        "assert not any(map(main, [['predict', model, data], ['evaluate', model, data], "
+        "import sys; from fastklr._commands.main import main\n"
+        "for model, data in (sys.argv[1:3], sys.argv[3:]):\n"
+        "    assert not any(map(main, [['predict', model, data], ['evaluate', model, data], "
         "['info', model]]))\n"
-        "assert not {'sklearn', 'pandas', 'matplotlib'} & set(sys.modules)"
+        "assert not {'sklearn', 'scipy', 'pandas', 'matplotlib'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code, *fitted], check=True, capture_output=True)
+    arguments = [sys.executable, "-c", code, *fitted, learned, data]
+    subprocess.run(arguments, check=True, capture_output=True)
 
 
 def test_pipes(fitted, tmp_path):

@@ -372,9 +372,9 @@ def test_rare_and_missing_labels(fit):
 
 
 def test_unfit_targets_are_refused(fit):
-    assert "continuous" in fit(ROWS, "--target", "income", fails=True)
+    assert "continuous" in fit(ROWS, "--target", "income", "--model", "klr", fails=True)
     rounded = changed(customers(400), 0, lambda cell, _: str(round(float(cell))))
-    assert "continuous" in fit(rounded, "--target", "weight_kg", fails=True)
+    assert "continuous" in fit(rounded, "--target", "weight_kg", "--balanced", fails=True)
     assert "names or IDs" in fit(changed(ROWS, 3, lambda _, n: f"x{n}"), fails=True)
     assert "only one class" in fit(changed(ROWS, 3, lambda *_: "yes"), fails=True)
     assert "no column 'age'" in fit(ROWS, "--target", "age", fails=True)

@@ -1,8 +1,7 @@
 """The automatic search, limits, results and bad input of the CV estimators."""
 
 import _thread
-import subprocess
-import sys
+import json
 import threading
 import warnings
 
@@ -18,6 +17,7 @@ import fastklr
 from fastklr import SVCCV, KernelLogisticRegressionCV, LinearSVCCV, LogisticRegressionCV
 from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.folds import Shuffle
+from tests.tables import succeed, write
 from tests.test_tuning_scores import each_kernel_search, each_search, noisy_classes
 
 
@@ -263,19 +263,11 @@ def test_bad_parameters_are_named(search, message):
         search.fit(*noisy_classes())
 
 
-def test_the_core_tunes_tiny_classes_without_scikit_learn():
-    program = """
-import sys
-import numpy as np
-from fastklr._fitting.kernel_setup import KernelChoice
-from fastklr._fitting.limits import Limits
-from fastklr._fitting.dataset import Dataset
-from fastklr._tuning.kernel_families import SvcFamily
-from fastklr._tuning.tune import tune
-labels = np.repeat([0, 1, 2, 3], [20, 20, 2, 1])
-X = labels[:, None] + np.random.default_rng(0).normal(size=(43, 2)) / 20
-data = Dataset(X, np.arange(4), labels, np.ones(43), np.ones(4))
-tuned = tune(SvcFamily(KernelChoice("rbf", 1, 3, 0), True), data, Limits(1e-3, 2))
-assert tuned.accuracy > 0.9 and 0 < tuned.log_loss < 0.6 and "sklearn" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_the_command_tunes_tiny_classes(tmp_path):
+    labels = np.repeat([0, 1, 2, 3], [20, 20, 2, 1])
+    X = labels[:, None] + np.random.default_rng(0).normal(size=(43, 2)) / 20
+    data = write(tmp_path / "data.csv", [["a", "b", "y"], *np.column_stack([X, labels]).tolist()])
+    succeed("fit", data, "--model", "svc", "-o", tmp_path / "model")
+    scores = json.loads(succeed("info", tmp_path / "model", "--json").out)["cross_validation"]
+    assert scores["accuracy"] > 0.9
+    assert 0 < scores["log_loss"] < 0.6

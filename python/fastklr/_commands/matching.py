@@ -28,13 +28,14 @@ def match_columns(
     source: Source,
     encoding: TableEncoding | SparseScaling | None,
     attributes: dict[str, Any],
+    targets: int,
     extra: Sequence[str | None],
 ) -> Match:
     """`extra` names other columns to find; None stands for a target."""
     if not isinstance(encoding, TableEncoding):
         width = encoding.width if encoding else attributes["n_features_in_"]
         features = [clean(name) for name in attributes.get("feature_names_in_", ())]
-        return _match_numbers(source, width, features, extra)
+        return _match_numbers(source, width, features, targets, extra)
     reader = source.table(encoding.names if encoding.has_header else ())
     layout, names = reader.layout, reader.layout.names
     if layout.separator == encoding.separator:
@@ -46,7 +47,7 @@ def match_columns(
         )
     if not (layout.has_header and encoding.has_header):
         if not encoding.target or encoding.target not in encoding.names:  # it was fitted in Python
-            inputs = _in_order(reader, len(encoding.names), extra)
+            inputs = _in_order(reader, len(encoding.names), targets, extra)
             places = [inputs[encoding.names.index(column.name)] for column in encoding.columns]
             return Match(reader, encoding, names, places, _others(reader, inputs, extra))
         names = _training_names(encoding, len(names), source.name)
@@ -70,7 +71,7 @@ def _training_names(encoding: TableEncoding, width: int, source: str) -> list[st
 
 
 def _match_numbers(
-    source: Source, width: int, features: list[str], extra: Sequence[str | None]
+    source: Source, width: int, features: list[str], targets: int, extra: Sequence[str | None]
 ) -> Match:
     """For a model without an encoding: its features by name, or else in order."""
     reader = source.table([*features, *filter(None, extra)])
@@ -78,20 +79,22 @@ def _match_numbers(
     if features and reader.layout.has_header:
         places = find_columns(features, names, source.name)
     else:
-        places = _in_order(reader, width, extra)
+        places = _in_order(reader, width, targets, extra)
     columns = [ColumnReader(Numbers(names[at])) for at in places]
     encoding = TableEncoding(columns, list(map(Number, range(width))), "", names)
     return Match(reader, encoding, names, places, _others(reader, places, extra))
 
 
-def _in_order(reader: TableReader, width: int, extra: Sequence[str | None]) -> list[int]:
+def _in_order(
+    reader: TableReader, width: int, targets: int, extra: Sequence[str | None]
+) -> list[int]:
     """The places of a model's unnamed columns: the first, apart from those that `extra` names."""
     names = reader.layout.names
     places = [at for at, name in enumerate(names) if name]
     if len(places) != width:
         named = find_columns(list(filter(None, extra)), names, reader.source)
         places = [at for at in places if at not in named]
-    if not 0 <= len(places) - width <= max(extra.count(None), 1):
+    if not 0 <= len(places) - width <= targets:
         raise ValueError(
             f"{reader.source} has {counted(len(places), 'column')}, but the model takes "
             f"{width}, which the target may follow."

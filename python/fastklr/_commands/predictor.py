@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
+
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows
+from fastklr._arrays import Floats, Integers, Rows, on_features
 from fastklr._commands.matching import match_columns
 from fastklr._commands.sources import Source, number_text
 from fastklr._files.model_file import read_model
@@ -105,14 +107,18 @@ class Predictor:
         for X, labels in pieces:
             typed = list(map(number_text, labels.tolist())) if extra else []
             truth = Table.of_labels(source.name, typed) if extra else None
-            yield scaling.encode(X) if scaling else renumber(X, first_index_of(width)), truth
+            rows = scaling.encode(X) if scaling else renumber(X, first_index_of(width))
+            if isinstance(function, KernelExpansion) and np.ndim(function.kernel.gamma):
+                # A feature that training never saw has no gamma, and so adds to no distance.
+                rows = on_features(rows, np.arange(function.vectors.shape[1]))
+            yield rows, truth
 
     def _table_rows(
         self, source: Source, extra: Sequence[str | None]
     ) -> Iterator[tuple[Rows, Table | None]]:
         own = self.preprocessing.encoding if self.preprocessing else None
         reader, encoding, names, places, others = match_columns(
-            source, own, self.saved.attributes, extra
+            source, own, self.saved.attributes, self.outputs, extra
         )
         gaps = Gaps()
         for piece in reader.pieces():
