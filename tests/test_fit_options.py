@@ -171,6 +171,19 @@ def test_scoring(model, files):
 
 
 @each_route
+@pytest.mark.parametrize("scoring", ["f1", "recall", "average_precision", "neg_brier_score"])
+def test_scoring_takes_the_second_class_for_positive(scoring, route, files):
+    files.fit(SMALL.assign(late=(SMALL["late"] == "yes") + 0), *route, "--scoring", scoring)
+    expected = files.info()["cross_validation"]
+    files.fit(SMALL, *route, "--scoring", scoring)
+    assert files.info()["cross_validation"] == expected
+
+
+def test_a_warning_of_every_fold_is_shown_once(files):
+    assert files.fit(SMALL, *QUICK, "--scoring", "top_k_accuracy").err.count("perfect score") == 1
+
+
+@each_route
 def test_groups_stay_whole_and_are_no_feature(route, files):
     random = np.random.default_rng(0)
     patient = np.repeat(np.arange(40), 6)
@@ -287,6 +300,7 @@ def test_mistakes(files):
         "--task regression --target same": "only one value",
         "--scoring rocauc": "'roc_auc'",
         "--scoring neg_log_loss --model linear-svc": "needs probabilities",
+        "--scoring f1 --target colour": "use f1_macro",
         "--model logistic --kernel rbf": "has none",
         "--groups colour --time size": "not allowed with",
         "--groups late": "names the target",

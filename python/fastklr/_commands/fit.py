@@ -5,6 +5,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from sklearn.exceptions import FitFailedWarning
@@ -14,7 +15,7 @@ from fastklr._commands.info import validation_lines
 from fastklr._commands.plain_fit import fit_plain
 from fastklr._commands.sources import open_source
 from fastklr._commands.summary import summary
-from fastklr._commands.task import LINEAR_MODELS, checked_task
+from fastklr._commands.task import LINEAR_MODELS, check_scorer_takes, checked_task
 from fastklr._commands.time_folds import TimeFolds
 from fastklr._commands.training_data import TrainingData, read_training_data
 from fastklr._files.storage import save
@@ -35,6 +36,8 @@ def run(options: argparse.Namespace) -> None:
     check_output(options.output, options.data)
     with open_source(options) as source:
         data = read_training_data(source, options, task)
+    if isinstance(data.target, Labels):
+        check_scorer_takes(len(data.target.typed), options.scoring)
     show(summary(data, task_is_guessed=task is None))
 
     cv = options.folds
@@ -65,13 +68,14 @@ def run(options: argparse.Namespace) -> None:
 
 @contextmanager
 def _reporting(options: argparse.Namespace) -> Iterator[Callable[[float], None] | None]:
-    """Show the progress, and each warning as one line in the command's terms."""
+    """Show the progress, and each warning once, as one line in the command's terms."""
     fixed = options.C and (options.gamma or options.model in LINEAR_MODELS)
     title = "Cross-validating and fitting" if fixed else "Tuning and fitting"
+    warn_once = cache(warn_beside_bar)
     with warnings.catch_warnings(), progress(title, not options.quiet) as update:
         for category in (UserWarning, FitFailedWarning):
             warnings.simplefilter("default", category)
-        warnings.showwarning = lambda message, *_, **__: warn_beside_bar(
+        warnings.showwarning = lambda message, *_, **__: warn_once(
             str(message).replace("max_time", "--max-time").replace("n_components", "--n-components")
         )
         yield update

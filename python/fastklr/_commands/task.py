@@ -34,6 +34,13 @@ def checked_task(options: argparse.Namespace) -> str | None:
     return next(iter(implied), None)
 
 
+def check_scorer_takes(classes: int, name: str | None) -> None:
+    """scikit-learn's own refusal would name arguments that the command does not have."""
+    for averaged in {f"{name}_macro", f"{name}_ovr"} & set(get_scorer_names()):
+        if classes > 2:
+            raise ValueError(f"--scoring {name} is for 2 classes. For {classes}, use {averaged}.")
+
+
 def _check_model(options: argparse.Namespace) -> None:
     if options.model in LINEAR_MODELS and (options.gamma is not None or options.kernel != "auto"):
         option = "--kernel" if options.gamma is None else "--gamma"

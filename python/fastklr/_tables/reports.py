@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 
 from fastklr._arrays import Floats, take_rows, to_dense
 from fastklr._fitting.dataset import Dataset
@@ -26,6 +27,14 @@ from fastklr._tuning.scoreboard import Scoreboard
 
 _PAIRS = 2048
 _LOSSES = ("log_loss", "root_mean_squared_error")
+_ONE_CLASS_SCORES = {
+    "f1": (metrics.f1_score, "predict"),
+    "precision": (metrics.precision_score, "predict"),
+    "recall": (metrics.recall_score, "predict"),
+    "jaccard": (metrics.jaccard_score, "predict"),
+    "average_precision": (metrics.average_precision_score, "decision_function"),
+    "neg_brier_score": (metrics.brier_score_loss, "predict_proba"),
+}
 _OWN_NAMES = {"neg_log_loss": "log_loss", scorers.POOLED_R2: "r2"}
 
 
@@ -41,8 +50,23 @@ def metrics_for(
     scorer = scorers.checked_scorer(owner, scoring)
     arguments = scorers.ScorerArguments(bool((data.score_weights != 1).any()), X=X)
     name = _OWN_NAMES.get(scoring, scoring) if isinstance(scoring, str) else "score"
-    first = scorers.prediction_metric(scoring if isinstance(scoring, str) else scorer, arguments)
+    if isinstance(scoring, str):
+        scorer = _with_positive_class(scoring, data)
+    first = scorers.prediction_metric(scorer, arguments)
     return {name: first} | {other: metric for other, metric in usual.items() if other != name}
+
+
+def _with_positive_class(name: str, data: Dataset) -> Any:
+    """These scorers take the label 1 for the positive class. Without one, it is the second."""
+    if name not in _ONE_CLASS_SCORES or len(data.classes) != 2 or 1 in data.classes.tolist():
+        return name
+    score, method = _ONE_CLASS_SCORES[name]
+    return metrics.make_scorer(
+        score,
+        response_method=method,
+        greater_is_better=not name.startswith("neg_"),
+        pos_label=data.classes[1],
+    )
 
 
 def validation_of(board: Scoreboard, best: Point, names: Sequence[str]) -> Validation:

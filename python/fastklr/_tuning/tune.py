@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from fastklr._fitting.dataset import Split
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.folds import Shuffle
@@ -60,7 +62,8 @@ def tune(
 
 
 def _family_for(scoring: str, family: Family, shuffle: Shuffle) -> Family:
-    need = scorers.need_of(scorers.checked_scorer(family, scoring), shuffle.data.classes)
+    classes = np.arange(len(shuffle.data.classes))  # some scorers refuse labels other than 0 and 1
+    need = scorers.need_of(scorers.checked_scorer(family, scoring), classes)
     if need != "probabilities":
         return family.for_ranking(by_predictions=need == "predictions")
     if not family.gives_probabilities:
