@@ -85,7 +85,7 @@ def orders(count=240, seed=0):
             "size": np.where(np.arange(count) % 20, size, np.nan),
             "colour": colour,
             "shop": [f"s{number}" for number in shop],
-            "day": (np.datetime64("2022-01-01") + days).astype(str),
+            "day": (np.datetime64("2022-01-01") + days.astype("m8[D]")).astype(str),
             "review": [
                 " ".join([*random.choice(fillers, 7), "great" if happy else "awful"])
                 for happy in is_happy
