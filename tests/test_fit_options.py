@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 
 import fastklr
+from fastklr._commands import console
 from fastklr._commands.time_folds import TimeFolds
 from fastklr._tables.labels import is_measurement
 from tests.file_helpers import valued, write_data
@@ -289,6 +290,14 @@ def test_time_limit_is_one_line_and_leaves_a_model(route, files):
     assert re.search("^fastklr: warning: .*--max-time", result.err, re.MULTILINE)
     assert "no fold was finished" in result.out
     assert len(files.predict()) == 240
+
+
+@pytest.mark.parametrize("options", [[], ["--model", "logistic"]], ids=["learned", "plain"])
+def test_progress_reaches_a_log(options, files, monkeypatch):
+    monkeypatch.setattr(console, "_SECONDS_BETWEEN_LINES", 0)
+    shares = list(map(int, re.findall(r"fitting: (\d+)%", files.fit(SMALL, *options).err)))
+    assert (shares[0], shares[-1]) == (0, 100)
+    assert len(set(shares)) > 3
 
 
 def test_mistakes(files):

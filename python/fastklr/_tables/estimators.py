@@ -1,6 +1,8 @@
 """Estimators that take a raw table, and need no settings."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -46,6 +48,8 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     estimator_: Estimator
     _preprocessing: Preprocessing
+    _progress: Callable[[float], None] | None = None
+    """`fastklr fit` shows the progress in its own way."""
 
     def fit(
         self,
@@ -76,6 +80,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise ValueError(f"{name} requires y to be passed, but the target y is None.")
         with limits_of(self) as limits:
+            limits = replace(limits, progress=self._progress or limits.progress)
             table = TypedTable.of(X, y, sample_weight)
             data = self._dataset(table, y, sample_weight)
             form = table_form(data, len(table.columns), self.n_components)
