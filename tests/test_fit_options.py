@@ -227,6 +227,16 @@ def test_time_ignores_the_order_of_the_rows(route, files):
     np.testing.assert_allclose(fastklr.load(files.model).predict_proba(frame), chances, atol=1e-3)
 
 
+@pytest.mark.parametrize(("form", "route"), [("b{}", LEARNED), ("it is batch b{} no {}", QUICK)])
+def test_time_keeps_the_future_out_of_the_encoding(form, route, files):
+    """Each batch has a class of its own, which nothing earlier foretells."""
+    random, batch = np.random.default_rng(0), np.arange(900) // 6
+    names = [form.format(name, n) for n, name in enumerate(random.permutation(150)[batch])]
+    frame = pd.DataFrame({"t": range(900), "batch": names, "y": random.integers(0, 2, 150)[batch]})
+    files.fit(frame, *route, "--time", "t")
+    assert files.info()["cross_validation"]["accuracy"] < 0.65
+
+
 def test_time_scores_equal_scikit_learns(files):
     frame = PRICES[["size", "price"]].dropna().head(120)
     frame.insert(0, "week", np.arange(120) % 3)

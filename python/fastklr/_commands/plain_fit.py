@@ -96,6 +96,8 @@ def _encoded(
         dataset = regression_dataset(X, data.y, None)
     if not isinstance(inputs, TypedTable):
         return dataset, inputs.scaling, None
-    design = Design.of(inputs.columns, dataset, data.groups, MOST_PLAIN_LEVELS, limits)
+    design = Design.of(
+        inputs.columns, dataset, data.groups, MOST_PLAIN_LEVELS, limits, inputs.time_splits
+    )
     features, X = design.standardised()
     return replace(dataset, X=X), inputs.encoding(design.columns, features), design.groups

@@ -57,8 +57,12 @@ class Design:
         groups: ArrayLike | None,
         most_levels: int,
         limits: Limits,
+        time_splits: Sequence[Split] = (),
     ) -> Self:
-        """`data` has the targets and weights; its X is ignored."""
+        """`data` has the targets and weights; its X is ignored.
+
+        With `time_splits`, a held-out row's target means and word scores come from its past alone.
+        """
         used = [column for column in columns if not isinstance(column.kind, LeftOut)]
         identities = np.column_stack([_identity(column, data.weights) for column in used])
         shuffle = Shuffle(replace(data, X=identities), limits.seed, limits.threads)
@@ -66,7 +70,7 @@ class Design:
             fine_groups: Integers | None = shuffle.group_numbers(groups)
         else:
             groups, fine_groups = _stretches_of_time(used, shuffle)
-        builder = _Builder(shuffle, groups, most_levels, portion(limits, 0, 0))
+        builder = _Builder(shuffle, groups, most_levels, portion(limits, 0, 0), time_splits)
         for column in used:
             builder.add(column)
         if not builder.columns:
@@ -150,8 +154,14 @@ class _Builder:
     """Collects each column's measures and one-hot features."""
 
     def __init__(
-        self, shuffle: Shuffle, groups: ArrayLike | None, most_levels: int, limits: Limits
+        self,
+        shuffle: Shuffle,
+        groups: ArrayLike | None,
+        most_levels: int,
+        limits: Limits,
+        time_splits: Sequence[Split],
     ) -> None:
+        self._time_splits = time_splits
         self._shuffle, self._groups = shuffle, groups
         self._most_levels, self._limits = most_levels, limits
         self.columns: list[ColumnReader] = []
@@ -184,7 +194,13 @@ class _Builder:
 
     @cached_property
     def _folds(self) -> list[Split]:
-        return self._shuffle.folds(DEFAULT_FOLDS, self._groups)
+        if not self._time_splits:
+            return self._shuffle.folds(DEFAULT_FOLDS, self._groups)
+        # The rows that have no past get ordinary folds among themselves.
+        weights = self._shuffle.data.weights.copy()
+        weights[np.concatenate([split.test for split in self._time_splits])] = 0
+        first = replace(self._shuffle, data=replace(self._shuffle.data, weights=weights))
+        return [*first.folds(DEFAULT_FOLDS), *self._time_splits]
 
 
 def _identity(column: Column, weights: Floats) -> Floats:

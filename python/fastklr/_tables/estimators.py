@@ -85,7 +85,9 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
             data = self._dataset(table, y, sample_weight)
             form = table_form(data, len(table.columns), self.n_components)
             limits = warn_if_long(table, data, form, limits)
-            design = Design.of(table.columns, data, groups, MOST_LEARNED_LEVELS, limits)
+            design = Design.of(
+                table.columns, data, groups, MOST_LEARNED_LEVELS, limits, table.time_splits
+            )
             metrics = metrics_for(self, self.scoring or self._default_scoring, data, X)
             kernels = ("laplacian", "rbf") if self.kernel == "auto" else (self.kernel,)
             splits = self._splits(design, X, groups)
