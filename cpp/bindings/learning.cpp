@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "bindings/bindings.hpp"
-#include "learning/knobs.hpp"
 #include "learning/learn_metric.hpp"
 
 namespace fastklr::bindings {
@@ -23,8 +22,10 @@ OwnedTable make_table(const Array<float>& positions,
               positions.shape(1) == std::ssize(axes) && codes.shape(1) == std::ssize(levels) &&
               axes.size() + levels.size() > 0,
           "a position per axis and a code per category");
-  LearningTable table{static_cast<size_t>(positions.shape(0)), {}, levels, view(positions), view(codes)};
-  require(std::ranges::all_of(table.positions, [](float x) { return std::isfinite(x); }), "positions");
+  LearningTable table{
+      static_cast<size_t>(positions.shape(0)), {}, levels, view(positions), view(codes)};
+  require(std::ranges::all_of(table.positions, [](float x) { return std::isfinite(x); }),
+          "positions");
   for (size_t e = 0; e < table.codes.size(); ++e)
     require(table.codes[e] < levels[e % levels.size()], "codes");
   for (const auto& [widths, warp, largest_weight] : axes) {
@@ -80,7 +81,6 @@ void bind_learning(py::module_& module) {
            py::arg("table_share"));
   module.def("learn_metrics", &learn);
   module.def("metric_loss", &loss_at);
-  module.def("knob", [](const std::string& name, double value) { return std::exchange(knob(name), value); });
 }
 
 }  // namespace fastklr::bindings

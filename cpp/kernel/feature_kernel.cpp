@@ -109,7 +109,9 @@ void FeatureKernel::settle_radial_precision(double largest_norm, ThreadPool& poo
     engine_ = TileEngine(matrix_, rows_, engine_.function(), true);
   }
   const Layout& layout = engine_.packing().layout;
-  if (!layout.sparse && largest_norm > kNormForDifferences) {
+  // Minima add up signed values, whose rounding errors also grow with their number.
+  const double growth = absolute ? std::sqrt(real(layout.width())) : 1;
+  if (!layout.sparse && growth * largest_norm > kNormForDifferences) {
     engine_.use_differences();
     cancels_ = layout.has_rare;
     largest_cancelling_norm_ = 0;

@@ -25,6 +25,7 @@ class FeatureKernel final : public KernelOperator {
   double diagonal(size_t i) const override;
   double largest_entry() const override { return largest_entry_; }
   bool is_surely_definite() const override { return engine_.function().is_surely_definite(); }
+  bool is_rough() const override { return engine_.function().type == KernelType::laplacian; }
   double entry_cost() const override { return float32_engine().entry_cost(); }
   bool allows_float32() const override { return allows_float32_; }
   double rounding_scale(size_t i) const override;

@@ -34,6 +34,10 @@ class KernelOperator {
   /// Whether it is positive semi-definite by construction.
   virtual bool is_surely_definite() const = 0;
 
+  /// Whether it has a kink where two rows meet. Its eigenvalues then fall slowly, and no few rows
+  /// span it.
+  virtual bool is_rough() const { return false; }
+
   /// Nanoseconds to produce one float32 entry on one core.
   virtual double entry_cost() const = 0;
 

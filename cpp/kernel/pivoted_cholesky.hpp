@@ -25,6 +25,9 @@ class PivotedCholesky {
   /// eigenvalues of the weighted residual that they leave, or 0 when no pivot is left.
   double extend(size_t count, const Lapack& lapack, ThreadPool& pool);
 
+  /// For the pivots that follow.
+  void set_weights(Vector weights) { weights_ = std::move(weights); }
+
   size_t rank() const { return pivots_.size(); }
   Indices pivots() const { return pivots_; }  ///< positions in `points`
   Values residuals() const { return residuals_; }

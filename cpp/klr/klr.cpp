@@ -95,8 +95,7 @@ KlrModel fit_nystrom_klr(const KlrContext& context, const KernelLoss& loss, size
   const std::vector<Index> points = index_range(loss.rows());
   const bool cold = start.support.empty();
   const KlrExpansion pilot = cold ? landmark_pilot(context, loss, components) : start;
-  std::vector<Index> landmarks =
-      choose_landmarks(context, pilot, components, std::ranges::max(loss.costs()));
+  std::vector<Index> landmarks = choose_landmarks(context, pilot, loss, components);
   if (landmarks.empty()) return fit_exact_klr(context, points, loss, {}, options);  // K = 0
   const LandmarkBasis basis(context, std::move(landmarks));
   std::optional<LandmarkPreconditioner> preconditioner;

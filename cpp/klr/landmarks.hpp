@@ -6,9 +6,13 @@
 namespace fastklr {
 
 /// Up to `count` rows that span the kernel where `pilot`, a rough model, has its weight: near the
-/// class boundaries. There are fewer if the others would add nothing that float64 can resolve.
+/// class boundaries, or where the errors are large. There are fewer if the others would add nothing
+/// that float64 can resolve.
+///
+/// No few rows span a Laplacian kernel. Its landmarks go where the earlier ones reproduce the pilot
+/// worst, as in f-greedy interpolation (Schaback and Wendland, 2000).
 std::vector<Index> choose_landmarks(const KlrContext& context, const KlrExpansion& pilot,
-                                    size_t count, double largest_cost);
+                                    const KernelLoss& loss, size_t count);
 
 /// The landmarks, and their kernel matrix.
 class LandmarkBasis {

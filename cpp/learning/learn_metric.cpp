@@ -4,25 +4,28 @@
 #include <cmath>
 #include <deque>
 
-#include "learning/knobs.hpp"
 #include "learning/training_rows.hpp"
 
 namespace fastklr {
 namespace {
 
-const double& kSampleRows = knob("m", 320);
-const double& kSteps = knob("steps", 50);
-const double& kWeightRate = knob("lr", 0.3);
-const double& kDeviationRate = knob("lrw", 0.18);
-const double& kRandomSteps = knob("random", 0.2);
-const double& kRandomEvery = knob("every", 4);
-const double& kAveragedSteps = knob("averaged", 0.4);
-const double& kEvidenceShare = knob("evidence", 1.5);
-const double& kLargestSampleShare = knob("share", 0.6);
-const double& kMomentum = knob("b1", 0.7);
+// These were chosen on 34 public tables. Twice the steps, or samples of 448 rows, take twice the
+// time and gain under 0.3% of the test loss on most.
+constexpr double kSampleRows = 320;
+constexpr double kSteps = 50;
+constexpr double kRandomSteps = 0.2;  ///< the share of the steps that come before any neighbourhood
+constexpr size_t kRandomEvery = 4;    ///< after those, one sample in so many is random
+constexpr size_t kStepsPerSurvey = 6;        ///< how long neighbourhoods go by an earlier metric
+constexpr double kAveragedSteps = 0.4;       ///< the share of the steps whose mean is the result
+constexpr double kEvidenceWeight = 1.5;      ///< of the loss of all rows, against the priors
+constexpr double kLargestSampleShare = 0.6;  ///< of all rows
+
+// Adam's settings, for few steps: large rates, which fall linearly, and a short memory.
+constexpr double kWeightRate = 0.3;
+constexpr double kDeviationRate = 0.18;
 constexpr double kLastRateShare = 0.2;
+constexpr double kMomentum = 0.7;
 constexpr double kVarianceMemory = 0.95;
-constexpr size_t kStepsPerSurvey = 6;
 
 /// Adam's usual 1e-8 would move a parameter at full speed however little the loss gains by it.
 constexpr double kNegligibleGradient = 0.1;
@@ -52,8 +55,8 @@ class Learner {
 
   void evaluate(size_t slot_number, bool is_random, std::uint64_t seed) {
     Slot& slot = slots_[slot_number];
-    const std::vector<Index> members = is_random ? rows_.random_members(sample_rows_, seed)
-                                                 : rows_.neighbours(sample_rows_, seed);
+    const std::vector<Index> members =
+        is_random ? rows_.random_members(sample_rows_, seed) : rows_.neighbours(sample_rows_, seed);
     const std::vector<Index> rows = gather(rows_.rows(), members);
     rows_.label(members, slot.sample);
     metric_.place(rows, slot.sample);
@@ -67,7 +70,8 @@ class Learner {
     const double rows = real(rows_.independent_rows()) / task_.table_share;
     Vector gradient(mean_.size());
     for (const Slot& slot : slots_)
-      add_scaled(kEvidenceShare * rows / real(sample_rows_ * slots_.size()), slot.gradient, gradient);
+      add_scaled(kEvidenceWeight * rows / real(sample_rows_ * slots_.size()), slot.gradient,
+                 gradient);
     metric_.add_prior(gradient);
     if (!task_.learns_noise) gradient[0] = 0;
 
@@ -134,7 +138,7 @@ std::vector<LearnedMetric> learn_metrics(const LearningTable& table,
     }
     pool.run(tasks.size() * samples, real(tasks.size() * samples) * sample_cost, [&](size_t job) {
       const size_t draw = step * samples + job % samples;
-      const bool is_random = is_early || (step + job % samples) % static_cast<size_t>(kRandomEvery) == 0;
+      const bool is_random = is_early || (step + job % samples) % kRandomEvery == 0;
       const std::uint64_t seed = scramble(scramble(options.seed + job / samples) + draw + 1);
       learners[job / samples].evaluate(job % samples, is_random, seed);
     });

@@ -3,17 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "learning/knobs.hpp"
-
 namespace fastklr {
 namespace {
 
-// These were chosen on 34 public tables, where halving or doubling any one of them changes the
-// mean test loss by under 1%.
-const double& kFirstDistance = knob("first", 0.3);  ///< about that between two rows, before learning
-const double& kColumnPrior = knob("column", 1.5);   ///< the standard deviation of a column's log weight
-const double& kLevelPrior = knob("level", 0.7);     ///< and of a level's log cost within its column
-const double& kWarpLength = knob("length", 0.06);   ///< the share of an axis over which a warp is correlated
+// These were chosen on 34 public tables. A change of any one by a factor of 2 moves their mean test
+// loss by about 0.5%.
+constexpr double kFirstDistance = 0.3;  ///< roughly that between two rows, before learning
+constexpr double kColumnPrior = 1.5;    ///< the standard deviation of a column's log weight
+constexpr double kLevelPrior = 0.7;     ///< and of a level's log cost within its column
+constexpr double kWarpLength = 0.04;    ///< the share of an axis over which a warp is correlated
 
 /// Bounds that only keep float32 finite.
 constexpr double kLargestLog = 14;
@@ -42,7 +40,8 @@ Metric::Metric(const LearningTable& table, bool laplacian, double noise)
     : table_(&table),
       power_(laplacian ? 1 : 0.5),
       columns_(table.axes.size() + table.levels.size()) {
-  for (const Axis& axis : table.axes) bin_starts_.push_back(bin_starts_.back() + axis.widths.size());
+  for (const Axis& axis : table.axes)
+    bin_starts_.push_back(bin_starts_.back() + axis.widths.size());
   for (const Index levels : table.levels) level_starts_.push_back(level_starts_.back() + levels);
   Vector first(weight_count() + bin_starts_.back() + level_starts_.back());
   first[0] = std::log(noise);

@@ -111,7 +111,8 @@ void SampleLoss::fill_kernel(const Sample& sample) {
   const size_t codes = sample.codes.rows();
   constexpr float kLog2e = std::numbers::log2e_v<float>;
   const float scale = laplacian_ ? kLog2e : std::sqrt(2 * kLog2e);
-  for (size_t k = 0; k < coordinates; ++k) scale_row(sample.coordinates[k], size_, scale, scaled_[k]);
+  for (size_t k = 0; k < coordinates; ++k)
+    scale_row(sample.coordinates[k], size_, scale, scaled_[k]);
   for (size_t k = 0; k < codes; ++k)
     scale_row(sample.costs[k], size_, kLog2e, scaled_[coordinates + k]);
   const std::vector<float> no_norms(size_);
@@ -122,8 +123,9 @@ void SampleLoss::fill_kernel(const Sample& sample) {
         {columns_from(scaled_, row).data(), kStrip, scaled_.stride()},
         {scaled_[0], simd::kPanel, scaled_.stride(), coordinates, tile.columns}, tile.values,
         tile.stride, {});
-    simd::active_level().sample.subtract_mismatches(
-        sample.codes.view(0, 0, codes, size_), scaled_.view(coordinates, 0, codes, size_), row, tile);
+    simd::active_level().sample.subtract_mismatches(sample.codes.view(0, 0, codes, size_),
+                                                    scaled_.view(coordinates, 0, codes, size_), row,
+                                                    tile);
     simd::routines<float>().exponential(tile, {no_norms.data(), no_norms.data()});
   }
 }

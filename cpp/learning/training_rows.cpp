@@ -26,7 +26,8 @@ TrainingRows::TrainingRows(const LearningTable& table, const LearningTask& task,
       weights_.push_back(0);
     }
     weights_.back() += task.weights[e] / total;
-    if (task.classes > 0) class_shares_[static_cast<size_t>(task.targets[e])] += task.weights[e] / total;
+    if (task.classes > 0)
+      class_shares_[static_cast<size_t>(task.targets[e])] += task.weights[e] / total;
   }
   starts_.push_back(task.rows.size());
   for (double& weight : weights_) weight = std::max(weight * real(rows_.size()), kLeastWeight);

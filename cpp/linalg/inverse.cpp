@@ -32,8 +32,7 @@ void multiply_strip(const DenseMatrix<float>& a, size_t column, bool transposed,
 }
 
 /// Writes L⁻¹ for the block LLᵀ on the diagonal, unless that is not positive definite.
-bool invert_factor(const DenseMatrix<float>& matrix, size_t first,
-                                    DenseMatrix<float>& inverse) {
+bool invert_factor(const DenseMatrix<float>& matrix, size_t first, DenseMatrix<float>& inverse) {
   // The row operations that make the block triangular turn an identity beside it into L⁻¹. Both
   // fit in one square: the identity's columns fill in as those of the block are cleared.
   float block[kSide][kSide];

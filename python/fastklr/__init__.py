@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fastklr._estimators.svr import SVR, NuSVR
     from fastklr._files.storage import load, save
     from fastklr._files.svmlight import load_svmlight
-    from fastklr._fitting.newton import LongFitWarning
+    from fastklr._fitting.estimate import LongFitWarning
     from fastklr._tables.estimators import TableClassifier, TableRegressor
     from fastklr._tuning.kernel_estimators import SVCCV, KernelLogisticRegressionCV
     from fastklr._tuning.linear_estimators import LinearSVCCV, LogisticRegressionCV
@@ -68,7 +68,7 @@ _MODULES = {
     "load": "_files.storage",
     "save": "_files.storage",
     "load_svmlight": "_files.svmlight",
-    "LongFitWarning": "_fitting.newton",
+    "LongFitWarning": "_fitting.estimate",
     "KernelLogisticRegressionCV": "_tuning.kernel_estimators",
     "SVCCV": "_tuning.kernel_estimators",
     "KernelRidgeCV": "_tuning.regression_estimators",

@@ -5,7 +5,6 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -21,7 +20,6 @@ from fastklr._commands.time_folds import TimeFolds
 from fastklr._commands.training_data import TrainingData, read_training_data
 from fastklr._files.storage import save
 from fastklr._files.streams import check_output
-from fastklr._fitting.dataset import Split
 from fastklr._fitting.folds import DEFAULT_FOLDS
 from fastklr._tables.cells import counted, quoted
 from fastklr._tables.encoding import TableEncoding
@@ -45,9 +43,6 @@ def run(options: argparse.Namespace) -> None:
     cv = options.folds
     if data.times is not None:
         cv = TimeFolds(data.times, cv or DEFAULT_FOLDS)
-        assert isinstance(data.inputs, TypedTable)
-        splits = [Split(*parts) for parts in cv.split()]
-        data = replace(data, inputs=replace(data.inputs, time_splits=splits))
     learns_kernel = (
         isinstance(data.inputs, TypedTable)
         and options.model in (None, "klr")

@@ -28,7 +28,7 @@ from fastklr._tuning.family import Family
 from fastklr._tuning.kernel_families import KlrFamily, SvcFamily
 from fastklr._tuning.linear_family import LinearFamily
 from fastklr._tuning.regression_families import RidgeFamily
-from fastklr._tuning.splitters import splits_of
+from fastklr._tuning.splitters import given_splits, splits_of
 from fastklr._tuning.tune import tune
 
 
@@ -43,7 +43,7 @@ def fit_plain(
     Cs, gammas = (None if value is None else [value] for value in (options.C, options.gamma))
     with limits_of(estimator, thread_count(options.jobs)) as own:
         limits = Limits(own.tolerance, own.threads, deadline=own.deadline, progress=update)
-        dataset, encoding, groups = _encoded(data, options.balanced, limits)
+        dataset, encoding, groups = _encoded(data, options.balanced, cv, limits)
         shuffle = Shuffle(dataset, limits.seed, limits.threads)
         splits = splits_of(cv, shuffle, dataset.X, groups, {})
         tuned = tune(family, shuffle, splits, options.scoring, limits, Cs, gammas)
@@ -85,7 +85,7 @@ def _choose(options: argparse.Namespace, is_regression: bool) -> tuple[Any, Fami
 
 
 def _encoded(
-    data: TrainingData, balanced: bool, limits: Limits
+    data: TrainingData, balanced: bool, cv: Any, limits: Limits
 ) -> tuple[Dataset, TableEncoding | SparseScaling, Any]:
     """The features with their targets, their encoding, and the groups that folds keep whole."""
     inputs = data.inputs
@@ -97,7 +97,12 @@ def _encoded(
     if not isinstance(inputs, TypedTable):
         return dataset, inputs.scaling, None
     design = Design.of(
-        inputs.columns, dataset, data.groups, MOST_PLAIN_LEVELS, limits, inputs.time_splits
+        inputs.columns,
+        dataset,
+        data.groups,
+        MOST_PLAIN_LEVELS,
+        limits,
+        given_splits(cv, dataset, X, {}),
     )
     features, X = design.standardised()
     return replace(dataset, X=X), inputs.encoding(design.columns, features), design.groups

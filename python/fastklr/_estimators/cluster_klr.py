@@ -5,6 +5,7 @@ Dask is imported only where it is used, so that a pickled model loads and predic
 
 import math
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils.validation import validate_data
 from fastklr._arrays import Rows
 from fastklr._estimators import klr
 from fastklr._fitting.fit import Fit
+from fastklr._fitting.kernel_setup import KernelChoice
 from fastklr._fitting.limits import Limits
 
 
@@ -77,6 +79,10 @@ class KernelLogisticRegression(klr.KernelLogisticRegression):
         self._check_header(X, reset=False)
         return predict_lazily(model, X, finish)
 
+    def _kernel_choice(self) -> KernelChoice:
+        """The workers compute a callable's matrix, so the client must not ask for all of it."""
+        return super()._kernel_choice()._replace(cache_size=0)
+
     def _training_rows(self, X: Rows) -> Rows:
         if self.kernel == "precomputed":
             raise ValueError(
@@ -110,8 +116,11 @@ class KernelLogisticRegression(klr.KernelLogisticRegression):
         from fastklr._cluster.fitting import ClusterFit
 
         form, choice = self._form(), self._kernel_choice()
+        learn = partial(self._learned_choice, limits=limits)
         with open_cluster(limits.deadline) as cluster:
-            job = ClusterFit(cluster, self.C, form, choice, limits, self._targets, self._start)
+            job = ClusterFit(
+                cluster, self.C, form, choice, limits, self._targets, self._start, learn
+            )
             fit = job.fit(X, y, sample_weight)
         return replace(fit, attributes=fit.attributes | {"traffic_": asdict(cluster.traffic)})
 

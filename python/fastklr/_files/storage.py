@@ -44,6 +44,7 @@ def save(model: Any, path: FilePath, format: str = "fastklr") -> None:
         attributes = {
             key: value for key, value in _attributes(model).items() if key != "estimator_"
         }
+        attributes["feature_importances_"] = model.feature_importances_
         owner = Owner(name, _parameters(model), attributes)
         preprocessing, model = replace(model._preprocessing, owner=owner), model.estimator_
     name = _estimator_name(model)

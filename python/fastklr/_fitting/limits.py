@@ -22,6 +22,8 @@ class Limits:
     deadline: float = math.inf
     """On the clock of `time.monotonic`."""
     progress: Callable[[float], None] | None = None
+    is_announced: bool = False
+    """Whether the whole job's time has been estimated, so that its parts need not warn."""
 
     def run(self) -> _core.Run:
         """For a solver that starts now."""

@@ -1,7 +1,5 @@
 """What kernel logistic and kernel ridge regression share: the call of the Newton solver."""
 
-import math
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,6 +8,7 @@ import numpy as np
 
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, Rows, row_count
+from fastklr._fitting.estimate import Workload, announce
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.limits import Limits
 from fastklr._fitting.targets import Targets
@@ -19,11 +18,6 @@ from fastklr._models.linear import LinearFunction
 from fastklr._resources import cache_bytes
 
 MAX_COMPONENTS = 30_000
-_LONG_FIT_SECONDS = 180.0
-
-
-class LongFitWarning(UserWarning):
-    """An exact fit is expected to take many minutes."""
 
 
 class ProductSource(Protocol):
@@ -85,7 +79,10 @@ def solve_newton(
     components = form.components(problem.operator.size)
     if components is None:
         require_definite(problem, limits.run())
-        _warn_if_long(problem, float(C), limits, source.pace()[1] if source else 1.0)
+    if components is None or source is None:  # a cluster's restricted kernel cannot be timed here
+        classes, slowdown = len(problem.training.targets.classes), source.pace()[1] if source else 1
+        work = Workload(problem.operator.size, classes, components, slowdown, float(C))
+        announce(problem.operator, work, limits)
     result = _core.fit_klr(
         problem.operator,
         loss,
@@ -152,25 +149,4 @@ def require_definite(problem: TrainingKernel, run: _core.Run) -> None:
             "The kernel is not positive semi-definite on this data (its eigenvalues run from "
             f"{eigenvalues[0]:.3g} to {eigenvalues[-1]:.3g}), so the objective has no minimum. "
             "Choose another kernel, set n_components to fit on rows where it is, or use SVC or SVR."
-        )
-
-
-def _warn_if_long(problem: TrainingKernel, C: float, limits: Limits, slowdown: float) -> None:
-    """Time a small pass, and scale it up to the passes that such a fit typically takes."""
-    size, classes = problem.operator.size, len(problem.training.targets.classes)
-    outputs = 1 if classes <= 2 else classes
-    passes = 12 + 6 * math.log10(max(C, 1.0))
-    modelled = passes * size**2 / 2 * (problem.operator.entry_cost + 0.03 * outputs) * 1e-9
-    if modelled < _LONG_FIT_SECONDS / 10:
-        return
-    sample = min(size, 4096 if problem.operator.entry_cost < 10 else 1024)
-    _, seconds = problem.operator.timed_passes(np.ones((outputs, sample)), 0, 2, limits.run())
-    estimate = slowdown * passes * min(seconds) * (size / sample) ** 2
-    if estimate > _LONG_FIT_SECONDS:
-        warnings.warn(
-            f"An exact fit on {size:,} distinct rows will take roughly {estimate / 60:,.0f} "
-            "minutes. For a much quicker model on a subset of the rows, set n_components, for "
-            "example to 2000.",
-            LongFitWarning,
-            stacklevel=6,
         )

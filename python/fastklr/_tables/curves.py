@@ -10,7 +10,13 @@ from fastklr._fitting.target_scale import TargetScale
 from fastklr._fitting.targets import weighted_deviation
 from fastklr._tables.encoding import Number
 
-KNOB = dict(bins=32, rank=0.5, soft=6.0, binary=1.5)
+# On 34 public tables, 16 to 64 bins and a share of 0.2 to 0.8 for the rank did about equally well.
+_BINS = 48
+_RANK_SHARE = 0.5
+_SOFT_LIMIT = 6.0
+"""In spreads. The softened score is nearly linear within half of this, and never passes it."""
+_GAP_OF_TWO_VALUES = 1.5
+"""Two random rows are then about as far apart on average as on a normal column."""
 _FENCE = 10.0
 """In spreads from the median. A normal column never gets there, and a log-normal one in 0.5%."""
 
@@ -31,7 +37,7 @@ class Distribution:
         if not known.any() or (values[known] == values[known.argmax()]).all():
             return None
         distinct, places = np.unique(values[known], return_inverse=True)
-        totals = np.bincount(places, weights[known])
+        totals = np.asarray(np.bincount(places, weights[known]), np.float64)
         quarters = TargetScale.of(distinct / 4, totals, 0.0)  # whose differences cannot overflow
         median, spread = 4 * quarters.centre, min(4 * quarters.spread, np.finfo(float).max)
         number = Number(column, measure, median, median, spread or 1.0)
@@ -60,19 +66,21 @@ class Distribution:
         The rank spreads out crowded values, and the score keeps the gaps between clusters.
         """
         if len(self.scores) == 2:
-            return replace(self.number, knots=self.scores, heights=np.array([0, KNOB["binary"]]))
-        softened = self.scores / np.hypot(1, self.scores / KNOB["soft"])
+            return replace(
+                self.number, knots=self.scores, heights=np.array([0, _GAP_OF_TWO_VALUES])
+            )
+        softened = self.scores / np.hypot(1, self.scores / _SOFT_LIMIT)
         ranks = np.cumsum(self.shares) - self.shares / 2
         heights = sum(
             share * form / weighted_deviation(form, self.shares)
-            for share, form in ((1 - KNOB["rank"], softened), (KNOB["rank"], ranks))
+            for share, form in ((1 - _RANK_SHARE, softened), (_RANK_SHARE, ranks))
         )
         assert isinstance(heights, np.ndarray)
         chosen = np.arange(len(heights))
-        if len(heights) > KNOB["bins"] + 1:
+        if len(heights) > _BINS + 1:
             # The nearest value serves each step, so a gap gets a knot at both of its ends. The
             # offset settles a step that is midway between two values in the same way in any units.
-            steps = np.linspace(heights[0], heights[-1], KNOB["bins"] + 1) + 1e-7
+            steps = np.linspace(heights[0], heights[-1], _BINS + 1) + 1e-7
             nearest = np.searchsorted((heights[1:] + heights[:-1]) / 2, steps)
             chosen = np.union1d(nearest[1:-1], [0, len(heights) - 1])
         knots, first = np.unique(self.scores[chosen], return_index=True)

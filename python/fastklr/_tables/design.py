@@ -1,5 +1,6 @@
 """A training table's features, in the two forms that models take: standardised, or for learning."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,16 +17,26 @@ from fastklr._fitting.metric import Axis, LearningSample, Metric, content_order,
 from fastklr._tables.curves import Distribution
 from fastklr._tables.encoding import Feature, Number, OneHot, feature_matrix
 from fastklr._tables.kinds import Categories, Column, Dates, FreeText, LeftOut
-from fastklr._tables.measures import DAY, ColumnReader
+from fastklr._tables.measures import DAY, YEAR, ColumnReader
 from fastklr._tables.target_scores import category_means, word_scores
 
-KNOB = dict(levels=64, warp=0.6, warp_rbf=0.3, trend=0.1, year=1.0, blocks=40, fine=1000)
-
 MOST_LEARNED_LEVELS = 64
-"""One-hot features for a category with a learned kernel. Rarer values give a sample too few pairs."""
+"""One-hot features for a category with a learned kernel. Rarer ones give too few pairs."""
 MOST_PLAIN_LEVELS = 1000
 """One-hot features for a category in a model with one gamma, or none."""
+_WARPS = {"laplacian": 0.6, "rbf": 0.3}
+"""The prior's spread of a bin's log width. On 34 public tables, twice as much did no better."""
+
+_MOST_GIVEN_SPLITS = 20
+"""Beyond this, as with leave-one-out, a word model for each split would take too long."""
 _LEAST_CYCLE_COVERED = 0.9
+_HELD_OUT_STRETCHES = 40
+"""Of time: eight for each fold, so that each has some of every season."""
+_LEARNED_STRETCHES = 1000
+"""Enough that a sample can take one row from each of 320 of them."""
+_TREND_WEIGHT, _SEASON_WEIGHT = 0.01, 0.06
+"""Limits that keep the kernel from singling out days, which next year does not have. They were
+chosen on a year-ahead forecast of electricity demand, where a tenfold trend costs 10%."""
 
 
 class _Measured(NamedTuple):
@@ -57,11 +68,12 @@ class Design:
         groups: ArrayLike | None,
         most_levels: int,
         limits: Limits,
-        time_splits: Sequence[Split] = (),
+        given_splits: Sequence[Split] = (),
     ) -> Self:
         """`data` has the targets and weights; its X is ignored.
 
-        With `time_splits`, a held-out row's target means and word scores come from its past alone.
+        A row that one of `given_splits` holds out gets its target means and word scores from that
+        split's training part. With folds by time, that is its past alone.
         """
         used = [column for column in columns if not isinstance(column.kind, LeftOut)]
         identities = np.column_stack([_identity(column, data.weights) for column in used])
@@ -70,7 +82,7 @@ class Design:
             fine_groups: Integers | None = shuffle.group_numbers(groups)
         else:
             groups, fine_groups = _stretches_of_time(used, shuffle)
-        builder = _Builder(shuffle, groups, most_levels, portion(limits, 0, 0), time_splits)
+        builder = _Builder(shuffle, groups, most_levels, portion(limits, 0, 0), given_splits)
         for column in used:
             builder.add(column)
         if not builder.columns:
@@ -82,7 +94,8 @@ class Design:
     def standardised(self) -> tuple[list[Feature], Rows]:
         """The features, column after column, and the training rows."""
         numbers = [(each.distribution.standardised(), each.values) for each in self.measured]
-        pairs = sorted([*numbers, *self.categories], key=lambda pair: pair[0].column)
+        pairs: list[tuple[Feature, Any]] = [*numbers, *self.categories]
+        pairs.sort(key=lambda pair: pair[0].column)
         return [feature for feature, _ in pairs], self._matrix(pairs, np.float64)
 
     def learn(self, kernel: str, parts: Sequence[Integers], limits: Limits) -> list[Metric]:
@@ -112,11 +125,6 @@ class Design:
         features = [feature for feature, _ in pairs]
         return features, self._matrix(pairs, np.float32), np.concatenate([gammas[n] for n in order])
 
-    @property
-    def distinct_rows(self) -> Integers:
-        """A sample of them, in random order."""
-        return self._sample.rows
-
     def _matrix(self, pairs: Sequence[tuple[Feature, Any]], dtype: type) -> Rows:
         entries = (feature.of(values) for feature, values in pairs)
         features = [feature for feature, _ in pairs]
@@ -124,7 +132,11 @@ class Design:
 
     @cached_property
     def _binned(self) -> list[Number]:
-        return [each.distribution.binned() for each in self.measured]
+        # A trend has one bin, which reaches far beyond the training rows.
+        return [
+            each.distribution.standardised() if each.period == 0 else each.distribution.binned()
+            for each in self.measured
+        ]
 
     @cached_property
     def _sample(self) -> LearningSample:
@@ -159,9 +171,9 @@ class _Builder:
         groups: ArrayLike | None,
         most_levels: int,
         limits: Limits,
-        time_splits: Sequence[Split],
+        given_splits: Sequence[Split],
     ) -> None:
-        self._time_splits = time_splits
+        self._given_splits = given_splits
         self._shuffle, self._groups = shuffle, groups
         self._most_levels, self._limits = most_levels, limits
         self.columns: list[ColumnReader] = []
@@ -194,13 +206,15 @@ class _Builder:
 
     @cached_property
     def _folds(self) -> list[Split]:
-        if not self._time_splits:
+        if not 0 < len(self._given_splits) <= _MOST_GIVEN_SPLITS:
             return self._shuffle.folds(DEFAULT_FOLDS, self._groups)
-        # The rows that have no past get ordinary folds among themselves.
+        # The rows that are never held out get ordinary folds among themselves.
         weights = self._shuffle.data.weights.copy()
-        weights[np.concatenate([split.test for split in self._time_splits])] = 0
+        weights[np.concatenate([split.test for split in self._given_splits])] = 0
+        if not weights.any():
+            return list(self._given_splits)
         first = replace(self._shuffle, data=replace(self._shuffle.data, weights=weights))
-        return [*first.folds(DEFAULT_FOLDS), *self._time_splits]
+        return [*first.folds(DEFAULT_FOLDS), *self._given_splits]
 
 
 def _identity(column: Column, weights: Floats) -> Floats:
@@ -227,22 +241,18 @@ def _stretches_of_time(
     """
     dates = [np.floor(values / DAY) for kind, values in columns if isinstance(kind, Dates)]
     known = [np.unique(days[(shuffle.data.weights > 0) & ~np.isnan(days)]) for days in dates]
-    if max(map(len, known), default=0) < KNOB["blocks"]:
+    if max(map(len, known), default=0) < _HELD_OUT_STRETCHES:
         return None, None
     days, distinct = max(
         zip(dates, known, strict=True), key=lambda pair: (len(pair[1]), pair[1].sum())
     )
     ranks = np.where(np.isnan(days), shuffle.keys % len(distinct), np.searchsorted(distinct, days))
-    return ranks * KNOB["blocks"] // len(distinct), ranks * min(KNOB["fine"], len(distinct)) // len(
-        distinct
-    )
+    counts = (_HELD_OUT_STRETCHES, min(_LEARNED_STRETCHES, len(distinct)))
+    coarse, fine = (ranks * count // len(distinct) for count in counts)
+    return coarse, fine
 
 
 def _axis(number: Number, period: float | None, kernel: str) -> Axis:
     widths = np.diff(number.heights).astype(np.float32).astype(np.float64)
-    warp = KNOB["warp" if kernel == "laplacian" else "warp_rbf"] * (len(widths) > 1)
-    if period == 0:
-        return Axis(widths, 0.0, KNOB["trend"])
-    if period and period > 100 * DAY:
-        return Axis(widths, warp, KNOB["year"])
-    return Axis(widths, warp)
+    limit = _TREND_WEIGHT if period == 0 else _SEASON_WEIGHT if period == YEAR else math.inf
+    return Axis(widths, _WARPS[kernel] if len(widths) > 1 else 0.0, limit)

@@ -65,7 +65,7 @@ def feature_matrix(
 ) -> Rows:
     """Join what each feature's `of` gave. Many categories give a `Csr`."""
     width = sum(feature.width for feature in features)
-    values = np.empty((rows, len(features)), dtype)
+    values: Floats = np.empty((rows, len(features)), dtype)
     places = np.empty(values.shape, np.int32) if width > len(features) else None
     first = 0
     for n, (feature, entry) in enumerate(zip(features, entries, strict=True)):
@@ -79,7 +79,7 @@ def feature_matrix(
     if width >= max(_FEWEST_FOR_SPARSE, 4 * len(features)):
         offsets = np.arange(rows + 1, dtype=np.int64) * len(features)
         return Csr(values.ravel(), places.ravel().astype(np.int64), offsets, (rows, width))
-    dense = np.zeros((rows, width), dtype)
+    dense: Floats = np.zeros((rows, width), dtype)
     np.put_along_axis(dense, places, values, axis=1)
     return dense
 

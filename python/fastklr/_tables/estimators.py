@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,18 +23,19 @@ from fastklr._estimators.inputs import (
 from fastklr._estimators.klr import KernelLogisticRegression
 from fastklr._estimators.parameters import check_parameters, refusal, require_choice
 from fastklr._estimators.ridge import KernelRidge
-from fastklr._fitting.dataset import Dataset, Split
+from fastklr._fitting.dataset import Dataset
 from fastklr._models.kernels import RADIAL_KERNELS
 from fastklr._tables.design import MOST_LEARNED_LEVELS, Design
+from fastklr._tables.encoding import TableEncoding
 from fastklr._tables.pipeline import TableEncoder, encode_frame
-from fastklr._tables.planning import default_splits, table_form, warn_if_long
+from fastklr._tables.planning import announced, default_splits, table_cache, table_form
 from fastklr._tables.preprocessing import Preprocessing
 from fastklr._tables.reports import column_notes, importances, metrics_for, validation_of
 from fastklr._tables.selection import Selection, select
 from fastklr._tables.typed_table import TypedTable
 from fastklr._tuning import scorers
 from fastklr._tuning.results import warn_of_gaps
-from fastklr._tuning.splitters import CV_CHOICES, is_cv, splits_of
+from fastklr._tuning.splitters import CV_CHOICES, given_splits, is_cv
 
 
 class _TableEstimator(BaseEstimator):  # type: ignore[misc]
@@ -84,13 +86,13 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
             table = TypedTable.of(X, y, sample_weight)
             data = self._dataset(table, y, sample_weight)
             form = table_form(data, len(table.columns), self.n_components)
-            limits = warn_if_long(table, data, form, limits)
-            design = Design.of(
-                table.columns, data, groups, MOST_LEARNED_LEVELS, limits, table.time_splits
-            )
+            limits = replace(limits, cache_size=table_cache(limits.cache_size))
+            limits = announced(data, len(table.columns), form, limits)
             metrics = metrics_for(self, self.scoring or self._default_scoring, data, X)
+            splits = given_splits(self.cv, data, X, {} if groups is None else {"groups": groups})
+            design = Design.of(table.columns, data, groups, MOST_LEARNED_LEVELS, limits, splits)
+            splits = splits or default_splits(design, self.cv)
             kernels = ("laplacian", "rbf") if self.kernel == "auto" else (self.kernel,)
-            splits = self._splits(design, X, groups)
             chosen = select(design, splits, kernels, form, list(metrics.values()), limits)
         inner = self._inner(chosen, form.n_components)
         preprocessing = Preprocessing(
@@ -99,13 +101,13 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
             len(design.shuffle.order),
             validation_of(chosen.board, chosen.best, list(metrics)),
         )
-        self.__dict__.pop("feature_names_in_", None)
+        for stale in ("feature_names_in_", "feature_importances_"):
+            self.__dict__.pop(stale, None)
         if table.own_names is not None:
             self.feature_names_in_ = np.array(table.own_names, object)
         self.n_features_in_ = len(table.columns)
         self.estimator_, self._preprocessing = inner, preprocessing
         self.columns_ = column_notes(table.columns, design)
-        self.feature_importances_ = importances(table.columns, design, chosen)
         self.best_score_ = chosen.board.mean(chosen.best)
         self.baseline_score_ = chosen.board.baseline()
         self.converged_ = inner.converged_ and chosen.board.is_complete
@@ -115,6 +117,13 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         stop = chosen.fit.stop if chosen.board.is_complete else _core.Stop.time_limit
         warn_if_stopped(name, stop, stacklevel=3)
         return self
+
+    @cached_property
+    def feature_importances_(self) -> Floats:
+        """Computed on first use, as it takes a prediction for each column."""
+        check_is_fitted(self)
+        encoding = cast(TableEncoding, self._preprocessing.encoding)
+        return importances(list(self.columns_), encoding, self.estimator_._model, self.n_jobs)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class or value, of shape (n_samples,).
@@ -157,12 +166,6 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _dataset(self, table: TypedTable, y: Any, sample_weight: ArrayLike | None) -> Dataset:
         raise NotImplementedError
-
-    def _splits(self, design: Design, X: Any, groups: ArrayLike | None) -> list[Split]:
-        if self.cv is None:
-            return default_splits(design)
-        metadata = {} if groups is None else {"groups": groups}
-        return splits_of(self.cv, design.shuffle, X, design.groups, metadata)
 
     def _inner(self, chosen: Selection, n_components: int | None) -> Estimator:
         shared = {name: getattr(self, name) for name in self._shared_parameters()}
@@ -209,7 +212,7 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
     columns_ : dict
         For each input column's name, what became of it.
     feature_importances_ : ndarray of shape (n_columns,)
-        Each input column's share of the kernel's mean distance between rows.
+        Each input column's share of how far the model's score moves when a column is shuffled.
     best_score_ : float
         The score on held-out rows, from which neither the kernel nor the model was learned.
     baseline_score_ : float
@@ -325,7 +328,6 @@ class TableRegressor(RegressorMixin, _TableEstimator):  # type: ignore[misc]
     def _dataset(self, table: TypedTable, y: Any, sample_weight: ArrayLike | None) -> Dataset:
         data = regression_dataset(table.blank_rows, y, sample_weight)
         if not data.deviation:
-            raise ValueError(
-                f"y is constant at {data.values[data.weights.argmax()]:g}, so there is nothing to learn."
-            )
+            value = data.values[data.weights.argmax()]
+            raise ValueError(f"y is constant at {value:g}, so there is nothing to learn.")
         return data

@@ -40,7 +40,7 @@ DATE_MEASURES = (
 class ColumnReader:
     kind: Numbers | Dates | Categories | FreeText
     lookup: Floats | None = None
-    """For a category with many values: a row of measures for each, and a last one for the unseen."""
+    """For a category with many values: a row of measures for each, and one for the unseen."""
     words: WordModel | None = None
 
     @property

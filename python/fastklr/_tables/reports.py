@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn import metrics
 
-from fastklr._arrays import Floats, take_rows, to_dense
+from fastklr import _core
+from fastklr._arrays import Floats, core_matrix, take_rows, to_dense
 from fastklr._fitting.dataset import Dataset
+from fastklr._models.expansion import KernelExpansion
+from fastklr._models.model import Model
+from fastklr._resources import thread_count
 from fastklr._tables.cells import counted
 from fastklr._tables.design import Design
+from fastklr._tables.encoding import TableEncoding
 from fastklr._tables.kinds import Categories, Column, Dates, FreeText, LeftOut, Numbers
 from fastklr._tables.preprocessing import Validation
-from fastklr._tables.selection import Selection
 from fastklr._tuning import scorers
 from fastklr._tuning.family import Point
 from fastklr._tuning.metrics import (
@@ -25,7 +29,9 @@ from fastklr._tuning.metrics import (
 )
 from fastklr._tuning.scoreboard import Scoreboard
 
-_PAIRS = 2048
+_PAIRS = (64, 1024)
+_IMPORTANCE_WORK = 3e10
+"""Kernel entries times features, within the bounds on the pairs: about a third of a second."""
 _LOSSES = ("log_loss", "root_mean_squared_error")
 _ONE_CLASS_SCORES = {
     "f1": (metrics.f1_score, "predict"),
@@ -95,14 +101,26 @@ def column_notes(columns: Sequence[Column], design: Design) -> dict[str, str]:
     return {column.kind.name: note(column.kind) for column in columns}
 
 
-def importances(columns: Sequence[Column], design: Design, chosen: Selection) -> Floats:
-    """Each column's part of the distance, over random pairs of rows."""
-    rows = design.distinct_rows[: _PAIRS + 1]
-    sample = to_dense(take_rows(chosen.X, rows))
-    differences = np.abs(np.diff(sample, axis=0)) ** (1 if chosen.kernel == "laplacian" else 2)
-    by_feature = differences.mean(axis=0) * chosen.parameters["gamma"]
-    places = {column.kind.name: place for place, column in enumerate(columns)}
-    owners = [places[design.columns[feature.column].name] for feature in chosen.features]
-    widths = [feature.width for feature in chosen.features]
-    totals = np.bincount(np.repeat(owners, widths), by_feature, len(columns))
+def importances(
+    names: list[str], encoding: TableEncoding, model: Model, n_jobs: int | None
+) -> Floats:
+    """Each column's share of the mean squared change of the score when the column is shuffled.
+
+    This is Jansen's estimate of Sobol's total effects, on a sample of the model's own rows.
+    """
+    vectors, run = cast(KernelExpansion, model.function).vectors, _core.Run(thread_count(n_jobs))
+    size, width = vectors.shape
+    if size < 2:
+        return np.zeros(len(names))
+    matrix, no_labels = core_matrix(vectors), np.zeros(size)
+    distinct = _core.distinct_rows(matrix, no_labels, np.ones(size), run)[0]  # in random order
+    pairs = int(np.clip(_IMPORTANCE_WORK / (len(encoding.columns) * size * width), *_PAIRS))
+    rows = to_dense(take_rows(vectors, distinct[:pairs].astype(np.intp)))
+    scores, widths = model.function.scores(rows, run), [it.width for it in encoding.features]
+    owners = np.repeat([feature.column for feature in encoding.features], widths)
+    effects = dict.fromkeys(names, 0.0)
+    for number, column in enumerate(encoding.columns):
+        changes = model.function.scores(np.where(owners == number, np.roll(rows, 1, 0), rows), run)
+        effects[column.name] = float(np.square((changes - scores) / (np.ptp(scores) or 1)).sum())
+    totals = np.array(list(effects.values()))
     return np.asarray(totals / (totals.sum() or 1))

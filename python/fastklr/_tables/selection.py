@@ -20,7 +20,18 @@ from fastklr._tuning.metrics import Metric
 from fastklr._tuning.regression_families import RidgeFamily
 from fastklr._tuning.scoreboard import Scoreboard
 
-KNOB = dict(tuned=8000, tol=1e-3, gain=0.002, cstep=3.0, lead=0.04, shift=1.0, fstep=2.0, held=2000)
+_TUNED_ROWS = 8000
+"""Of a larger training part. The best C stands for a noise level, which more rows do not change."""
+_TUNING_TOLERANCE = 1e-3
+"""It moves a score by under 0.1%; ten times as much changed the choice on some public tables."""
+
+# Gains are shares of the loss. On 34 public tables, finer steps gained under 0.3%.
+_C_STEP, _GAMMA_STEP = 3.0, 2.0
+_SMALL_GAIN = 0.005
+_DECISIVE_GAIN = 0.04
+"""A kernel that is this far behind after three values of C does not catch up."""
+_RBF_MARGIN = 0.01
+"""RBF must win by this. The Laplacian kernel does less harm at outliers, which folds may lack."""
 _MOST_STEPS = 8
 
 
@@ -57,16 +68,18 @@ def select(
     metrics: list[Metric],
     limits: Limits,
 ) -> Selection:
-    """The first of the metrics decides."""
+    """The first of the metrics decides. Of two kernels, the Laplacian comes first."""
     data = design.shuffle.data
     family = (RidgeFamily if data.is_regression else KlrFamily)(KernelChoice("", 1, 3, 0), form)
     largest = max((len(split.train) for split in splits), default=0)
     tuned = splits
-    if largest > KNOB["tuned"]:
-        tuned = [design.shuffle.with_thinned_parts(split, int(KNOB["tuned"])) for split in splits]
+    if largest > _TUNED_ROWS:
+        tuned = [design.shuffle.with_thinned_parts(split, _TUNED_ROWS) for split in splits]
     # On a large table the fits on all rows take nearly all the time.
-    share = 0.8 * min((KNOB["tuned"] / max(largest, 1)), 1.0)
-    tuning = replace(within_share(limits, share), tolerance=max(limits.tolerance, KNOB["tol"]))
+    share = 0.8 * min(_TUNED_ROWS / max(largest, 1), 1.0)
+    tuning = replace(
+        within_share(limits, share), tolerance=max(limits.tolerance, _TUNING_TOLERANCE)
+    )
     candidates = [
         _candidate(design, kernel, family, splits, tuned, metrics, _part(tuning, n, len(kernels)))
         for n, kernel in enumerate(kernels)
@@ -110,9 +123,9 @@ def _candidate(
     _, matrices, gammas = zip(*(design.warped(metric, kernel) for metric in learned), strict=True)
     families: list[Family] = list(map(family.with_gammas, gammas))
     by_split = families if tuned is splits else list(map(exact.with_gammas, gammas))
-    foldwise = FoldwiseFamily(family, by_split, Scales([], []), list(matrices))
+    foldwise = FoldwiseFamily(family, list(by_split), Scales([], []), list(matrices))
     board = Scoreboard(foldwise, design.shuffle.data, tuned, metrics)
-    C = KNOB["shift"] / (KernelMetric.mean(learned).noise * family.curvature)
+    C = 1 / (KernelMetric.mean(learned).noise * family.curvature)
     first = Point(float(f"{C:.2g}"), 1.0)
     board.score([_moved(first, steps) for steps in (-1, 0, 1)], portion(limits, 0.5, 1))
     return _Candidate(kernel, learned, families, board, first)
@@ -126,23 +139,27 @@ def _race(candidates: list[_Candidate], limits: Limits) -> tuple[_Candidate, Poi
             raise error
         return candidates[0], candidates[0].first
     for each in sorted(scored, key=_score, reverse=True):
-        if _gain(max(map(_score, scored)), _score(each)) < KNOB["lead"]:
+        if _gain(max(map(_score, scored)), _score(each)) < _DECISIVE_GAIN:
             _descend(each.board, 1, 1.0, portion(limits, 0, 0.3))
-    winner = max(scored, key=_score)
+    winner = scored[0]
+    for other in scored[1:]:
+        winner = other if _gain(_score(other), _score(winner)) > _RBF_MARGIN else winner
     # With a wide kernel, only the product of C and gamma matters. So they move in step.
-    if _descend(winner.board, 0, KNOB["fstep"], portion(limits, 0.3, 0.8)):
+    before = _score(winner)
+    _descend(winner.board, 0, _GAMMA_STEP, portion(limits, 0.3, 0.8))
+    if _gain(_score(winner), before) > 3 * _SMALL_GAIN:
         _descend(winner.board, 1, 1.0, portion(limits, 0.8, 1))
     if winner.board.is_at_chance(_best(winner.board)):
         best = _best(winner.board)
-        far = [Point(winner.first.C * KNOB["cstep"], 4.0**power) for power in range(1, 7)]
+        far = [Point(winner.first.C * _C_STEP, 4.0**power) for power in range(1, 7)]
         winner.board.score(far, portion(limits, 1, 1))
         if _best(winner.board) != best:
             _descend(winner.board, 1, 1.0, portion(limits, 1, 1))
     return winner, _best(winner.board)
 
 
-def _descend(board: Scoreboard, steps: int, factor: float, limits: Limits) -> bool:
-    """Walk from the best point, forwards or else backwards, while that gains. Say if it moved."""
+def _descend(board: Scoreboard, steps: int, factor: float, limits: Limits) -> None:
+    """Walk from the best point, forwards or else backwards, while that gains."""
     start = _best(board)
     for sign in (1, -1):
         for _ in range(_MOST_STEPS):
@@ -153,17 +170,16 @@ def _descend(board: Scoreboard, steps: int, factor: float, limits: Limits) -> bo
                 break
             board.score([ahead], limits)
         if _best(board) != start:
-            return True
-    return False
+            return
 
 
 def _is_flat(board: Scoreboard, behind: Point, here: Point) -> bool:
-    return behind in board.cells and _gain(board.mean(here), board.mean(behind)) < KNOB["gain"]
+    return behind in board.cells and _gain(board.mean(here), board.mean(behind)) < _SMALL_GAIN
 
 
 def _moved(point: Point, steps: int, factor: float = 1.0) -> Point:
     """Rounding makes a point the same by whichever way it is reached."""
-    C = point.C * KNOB["cstep"] ** steps / factor
+    C = point.C * _C_STEP**steps / factor
     return Point(float(f"{C:.10g}"), float(point.setting or 1) * factor)
 
 

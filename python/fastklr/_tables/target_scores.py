@@ -1,4 +1,4 @@
-"""Measures that are learned from the target, for columns with too many values to give each a weight.
+"""Measures that are learned from the target, for columns with too many values to weigh each.
 
 A training row gets its measures from the other folds. With its own target in them, they would look
 far better to the model than they are on new rows.

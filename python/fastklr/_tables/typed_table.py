@@ -1,6 +1,5 @@
 """A training table whose columns have been read: what the table estimators learn from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -9,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastklr._arrays import Floats
 from fastklr._estimators.inputs import check_sample_weights
-from fastklr._fitting.dataset import Split
 from fastklr._tables.cells import Distinct, clean
 from fastklr._tables.encoding import Feature, TableEncoding
 from fastklr._tables.frames import Frame, as_table
@@ -28,8 +26,6 @@ class TypedTable:
     labels: list[str] | None = None
     """Each class as a file spelt it."""
     warnings: list[str] = field(default_factory=list)
-    time_splits: Sequence[Split] = ()
-    """From `fastklr fit --time`: the encoding must not learn from a row's future either."""
 
     @classmethod
     def of(cls, X: Any, y: Any, sample_weight: ArrayLike | None) -> Self:

@@ -33,7 +33,7 @@ from fastklr._tuning.family import NO_FUNCTION, Family, Setting
 from fastklr._tuning.metrics import Metric
 from fastklr._tuning.results import search_attributes, warn_of_gaps
 from fastklr._tuning.routing import Routed, is_routing_enabled, route, router_of
-from fastklr._tuning.search import SEARCH_SHARE, Found, search
+from fastklr._tuning.search import SEARCH_SHARE, Found, announced, search
 from fastklr._tuning.splitters import CV_CHOICES, is_cv, splits_of
 
 MAX_GRID_VALUES = 10_000
@@ -164,6 +164,7 @@ class SearchEstimator(Estimator):
         family, metric = self._judge(data, options["frame"], y, sample_weight is not None, routed)
         shuffle = Shuffle(data, limits.seed, limits.threads, get_tags(self).input_tags.pairwise)
         splits = self._splits(shuffle, options["own"]["groups"], routed.splitter)
+        limits = announced(family, data, splits, points if Cs and settings else None, limits)
         family = self._learn(family, shuffle, splits, options["own"]["groups"], limits)
         found = search(family, shuffle, splits, [metric], limits, Cs, settings)
         warn_of_gaps(*found, whole_grid=Cs is not None, stacklevel=5)

@@ -88,6 +88,10 @@ class Family:
         """The point, as arguments of the estimator."""
         raise NotImplementedError
 
+    def announce(self, data: Dataset, fits: float, limits: Limits) -> Limits:
+        """Warn if this many fits on all rows would be long, where the time can be foreseen."""
+        return limits
+
     def with_gammas(self, gammas: Floats) -> "Family":
         """The same kernel model with one gamma per feature, which a point's setting multiplies."""
         raise NotImplementedError
@@ -148,6 +152,9 @@ class WrappingFamily(Family):
 
     def parameters(self, point: Point) -> dict[str, Any]:
         return self.inner.parameters(point)
+
+    def announce(self, data: Dataset, fits: float, limits: Limits) -> Limits:
+        return self.inner.announce(data, fits, limits)
 
 
 def held_out_outcome(fit: Fit, X: Rows, limits: Limits) -> Outcome:

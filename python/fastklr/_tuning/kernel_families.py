@@ -12,6 +12,7 @@ import numpy as np
 from fastklr import _core
 from fastklr._arrays import Floats, Integers, take_rows
 from fastklr._fitting.dataset import Dataset, Split
+from fastklr._fitting.estimate import Workload, announce
 from fastklr._fitting.fit import Fit
 from fastklr._fitting.kernel_setup import KernelChoice, TrainingKernel, set_up_kernel
 from fastklr._fitting.klr import LOGISTIC_CURVATURE, fit_klr
@@ -235,6 +236,14 @@ class KlrFamily(KernelFamily):
     @property
     def shares_kernel(self) -> bool:
         return self.form.n_components is None  # components are chosen anew for each fit
+
+    def announce(self, data: Dataset, fits: float, limits: Limits) -> Limits:
+        if len(data.labels) < self.cheap_rows(data) or self.choice.function == "linear":
+            return limits
+        plain = replace(self, choice=self.choice._replace(gamma=1.0))
+        operator = plain.set_up(data, data.targets(), "variance", limits).operator
+        work = Workload(operator.size, len(data.classes), self.form.n_components, fits)
+        return announce(operator, work, limits)
 
     def cheap_rows(self, data: Dataset) -> float:
         return float(12_000 * (2 / len(data.classes)) ** 0.4)

@@ -17,7 +17,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from fastklr import _core
-from fastklr._arrays import Floats, Integers, Rows, take_rows
+from fastklr._arrays import Floats, Integers, Rows, row_count, take_rows
 from fastklr._estimators.parameters import refusal
 from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.limits import Limits
@@ -44,6 +44,11 @@ def checked_scorer(owner: object, scoring: Any) -> Scorer:
         expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
         raise refusal(type(owner).__name__, "scoring", expected, scoring)
     return cast(Scorer, get_scorer(scoring))
+
+
+def _require_held_out(X: Rows, outcome: Outcome) -> None:
+    if row_count(X) != len(outcome.decisions):
+        raise TypeError("The scorer's estimator answers for all the held-out rows, and no others.")
 
 
 def sees_only_predictions(scorer: Scorer) -> bool:
@@ -126,6 +131,7 @@ class _RegressorReplay(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.outcome = outcome
 
     def predict(self, X: Rows) -> Floats:
+        _require_held_out(X, self.outcome)
         return self.outcome.decisions
 
 
@@ -141,9 +147,11 @@ class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return "a fold's model"
 
     def predict(self, X: Rows) -> NDArray[Any]:
+        _require_held_out(X, self.outcome)
         return self.outcome.model.predictions(self.outcome.decisions)
 
     def decision_function(self, X: Rows) -> Floats:
+        _require_held_out(X, self.outcome)
         known, decisions = self.outcome.model.classes, self.outcome.decisions
         if len(known) == len(self.classes_):
             return decisions
@@ -158,6 +166,7 @@ class _Replay(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @available_if(lambda self: self.outcome.model.has_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Rows) -> Floats:
+        _require_held_out(X, self.outcome)
         return log_probabilities(self.data, self.outcome)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count, product
 from typing import Any, NamedTuple
 
-from fastklr._fitting.dataset import Split
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion, within_share
 from fastklr._tuning.family import Family, Point, Setting
@@ -19,6 +19,16 @@ SEARCH_SHARE = 0.75
 _REACH = 4.0**8  # how far a grid may grow beyond its coarse values
 _SMALLEST_GAIN = 1e-4  # for which it grows further
 _LARGEST_FIRST_SAMPLE = 3000
+
+
+def announced(
+    family: Family, data: Dataset, splits: list[Split], points: int | None, limits: Limits
+) -> Limits:
+    """Warn at the start if the search and the final fit will be long. None is an automatic search.
+
+    That costs about two fits on all rows. With a given grid, a fold's fit costs about a third.
+    """
+    return family.announce(data, 1 + (2 if points is None else points * len(splits) / 3), limits)
 
 
 class Found(NamedTuple):

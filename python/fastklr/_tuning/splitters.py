@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from fastklr._arrays import Rows
-from fastklr._fitting.dataset import Split
+from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.folds import DEFAULT_FOLDS, Shuffle
 
 CV_CHOICES = "a number of folds from 2, a splitter or a list of splits"
@@ -27,10 +27,15 @@ def splits_of(
     cv: Any, shuffle: Shuffle, X: Rows, groups: ArrayLike | None, metadata: dict[str, Any]
 ) -> list[Split]:
     """A number gives folds by content and `groups`. A splitter gets X and the `metadata`."""
+    return given_splits(cv, shuffle.data, X, metadata) or shuffle.folds(cv or DEFAULT_FOLDS, groups)
+
+
+def given_splits(cv: Any, data: Dataset, X: Rows, metadata: dict[str, Any]) -> list[Split]:
+    """Those of a splitter or a list; none for a number of folds."""
     if cv is None or isinstance(cv, Integral):
-        return shuffle.folds(DEFAULT_FOLDS if cv is None else int(cv), groups)
-    rows = np.arange(len(shuffle.data.labels))
-    parts = check_cv(cv).split(X, shuffle.data.truth(rows), **metadata)
+        return []
+    rows = np.arange(len(data.labels))
+    parts = check_cv(cv).split(X, data.truth(rows), **metadata)
     try:  # this also resolves masks and negative indices
         pairs = [[rows[part] if len(part) else rows[:0] for part in pair] for pair in parts]
     except IndexError as error:

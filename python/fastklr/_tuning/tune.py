@@ -15,7 +15,7 @@ from fastklr._tuning import scorers
 from fastklr._tuning.family import Family, Point, Setting
 from fastklr._tuning.results import warn_of_gaps
 from fastklr._tuning.scoreboard import Scoreboard
-from fastklr._tuning.search import SEARCH_SHARE, search
+from fastklr._tuning.search import SEARCH_SHARE, announced, search
 
 
 class Tuned(NamedTuple):
@@ -49,6 +49,8 @@ def tune(
     else:
         ranked = _family_for(scoring, family, shuffle)
     metrics = metrics_for(family, scoring, data, None, ranked.gives_probabilities)
+    points = len(Cs) * len(gammas) if Cs and gammas else None
+    limits = announced(family, shuffle.data, splits, points, limits)
     board, best = search(ranked, shuffle, splits, list(metrics.values()), limits, Cs, gammas)
     warn_of_gaps(board, best, whole_grid=False, stacklevel=2)
     candidates, complete = len(board.cells), board.is_complete
