@@ -9,7 +9,7 @@ namespace {
 // These were chosen on 34 public tables. A change of any one by a factor of 2 moves their mean test
 // loss by about 0.5%.
 constexpr double kFirstDistance = 0.3;  ///< roughly that between two rows, before learning
-constexpr double kColumnPrior = 1.5;    ///< the standard deviation of a column's log weight
+constexpr double kColumnPrior = 2.5;    ///< the standard deviation of a column's log weight
 constexpr double kLevelPrior = 0.7;     ///< and of a level's log cost within its column
 constexpr double kWarpLength = 0.04;    ///< the share of an axis over which a warp is correlated
 

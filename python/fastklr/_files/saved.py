@@ -124,7 +124,7 @@ def _check_expansion(function: KernelExpansion, model: Model, width: int, scores
         _check_array(kernel.gamma, "gamma", "f", (width,))
     require(np.all((kernel.gamma >= 0) & (kernel.gamma < math.inf)), "gamma is out of range")
     require(math.isfinite(kernel.coef0), "coef0 is not finite")
-    require(0 <= function.allowed_error <= 1, "allowed_error is out of range")
+    require(0 <= function.allowed_error < math.inf, "allowed_error is out of range")
 
     precomputed = kernel.function == "precomputed"
     _check_indices(function.support, "support", (None,), width if precomputed else 2**31)

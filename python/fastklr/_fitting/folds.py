@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +69,14 @@ class Shuffle:
         folds, _ = self._assign(self.keys[self.order], DEFAULT_FOLDS, may_spread=True)
         return np.asarray(folds == _core.EVERY_FOLD)
 
+    def clustered(self, groups: ArrayLike | None) -> Dataset:
+        """The data, with a cluster for each set of rows that the folds keep together."""
+        if groups is not None:
+            return replace(self.data, clusters=self.group_numbers(groups))
+        clusters, spread = self.keys.copy(), self.order[self.is_spread()]
+        clusters[spread] = len(clusters) + np.arange(len(spread))
+        return replace(self.data, clusters=clusters)
+
     def thinned(self, splits: list[Split], size: int) -> list[Split]:
         """Restrict the splits to a stratified sample of about `size` rows; groups stay apart."""
         rows = self.order[np.isin(self.order, self.data.rows_in(splits))]
@@ -105,7 +113,9 @@ class Shuffle:
         """The fold and the point (key and label) of each row in `order`."""
         classes = max(len(self.data.classes), 1)
         pairs = keys * classes + self.data.labels[self.order]
-        codes, points, repeats = np.unique(pairs, return_inverse=True, return_counts=True)
+        codes, points = np.unique(pairs, return_inverse=True)
+        weights = self.data.weights[self.order]  # whole ones count as repeats
+        repeats = np.bincount(points, None if (weights % 1).any() else weights)
         folds = _core.assign_folds(codes // classes, codes % classes, repeats, count, may_spread)
         return folds[points].astype(np.int64), points
 

@@ -64,20 +64,16 @@ class LearningSample:
 
     shuffle: Shuffle
     rows: Integers
-    """One of the data's rows for each."""
+    """One of the data's rows for each. A very common row comes twice, with half its weight."""
     members: Integers
-    """For each of the data's rows, its place in `rows`; -1 if it is not in the sample."""
+    """For each of the data's rows, its first place in `rows`; -1 if it is not in the sample."""
     share: float
     """Of all distinct rows."""
 
     @classmethod
     def of(cls, shuffle: Shuffle, columns: int) -> Self:
         data, rows = shuffle.data, shuffle.order
-        # Where the folds spread a row's copies, two halves of them may vouch for each other here.
-        halves = np.zeros(len(rows), np.int64)
-        spread = np.flatnonzero(shuffle.is_spread())
-        halves[spread[np.argsort(shuffle.keys[rows[spread]], kind="stable")[::2]]] = 1
-        keys, first, places = np.unique(2 * shuffle.keys[rows] + halves, True, True)
+        keys, first, places = np.unique(shuffle.keys[rows], True, True)
         labels = data.labels[rows[first]]
         counts = np.bincount(labels)
         size = min(_MOST_ROWS, _MOST_VALUES // columns)
@@ -87,9 +83,11 @@ class LearningSample:
         ranks = np.argsort((keys + 1) * np.sqrt(counts[labels]), kind="stable")
         kept = np.sort(ranks[: max(size, _ENOUGH_ROWS)])
         numbers, members = np.full(len(keys), -1), np.full(len(data.labels), -1)
-        numbers[kept] = np.arange(len(kept))
+        # Where the folds spread a row's copies, two halves of it may vouch for each other here.
+        halves = 1 + shuffle.is_spread()[first[kept]]
+        numbers[kept] = np.cumsum(halves) - halves
         members[rows] = numbers[places]
-        return cls(shuffle, rows[first[kept]], members, len(kept) / len(keys))
+        return cls(shuffle, rows[first[kept]].repeat(halves), members, len(kept) / len(keys))
 
     def learn(
         self,
@@ -142,19 +140,25 @@ class LearningSample:
             rows, weights = self.rows, data.fit_weights(None)
         classes = max(len(data.classes), 1)
         entries, places = np.unique(self.members[rows] * classes + data.labels[rows], False, True)
-        totals = np.bincount(places, weights[rows])
+        totals = np.asarray(np.bincount(places, weights[rows]), np.float64)
         targets = np.asarray(entries % classes, np.float64)
         if data.is_regression:
             values = data.values[rows] - np.average(data.values[rows], weights=weights[rows])
             means = np.bincount(places, weights[rows] * values / (data.deviation or 1)) / totals
             targets = quantised(means * 256).astype(np.float64) / 256
-        unit = float(totals.sum()) / len(np.unique(entries // classes))
+        members, has_twin = entries // classes, np.append(np.diff(self.rows) == 0, False)
+        twins = np.flatnonzero(has_twin[members])
+        totals[twins] /= 2
+        members = np.append(members, members[twins] + 1)
+        order = np.argsort(members, kind="stable")
+        totals, targets = (np.append(each, each[twins])[order] for each in (totals, targets))
+        unit = float(totals.sum()) / len(np.unique(members))
         task = _core.LearningTask(
             laplacian=kernel == "laplacian",
             noise=_FIRST_NOISE if noise is None else min(max(noise / unit, 1e-4), 100),
             learns_noise=noise is None,
             classes=len(data.classes),
-            rows=entries // classes,
+            rows=members[order],
             targets=targets,
             weights=np.maximum((totals / unit).astype(np.float32), 1e-30),
             table_share=self.share,

@@ -122,7 +122,7 @@ def newton_expansion(
         coefficients=coefficients,
         intercepts=intercepts,
         # An objective within tol pins the scores down to about √tol.
-        allowed_error=min(unit * min(200 * limits.tolerance, 1e-3), 1.0),
+        allowed_error=unit * min(200 * limits.tolerance, 1e-3),
         linear=linear,
     )
 

@@ -25,12 +25,15 @@ def fit_svr(
     probability: bool,
     limits: Limits,
     start: Floats | None = None,
+    relative: bool = False,
 ) -> Fit:
     """`probability` estimates the scale of the noise; `start` has a coefficient per point.
 
+    With `relative`, the tolerance is relative to the spread of y, whatever its size.
+
     The attribute ``_constant_cause_`` names the parameter, if any, that makes the model constant.
     """
-    return _fit_tube(problem, C, epsilon, 0.0, probability, limits, start)
+    return _fit_tube(problem, C, epsilon, 0.0, probability, limits, start, relative)
 
 
 def fit_nu_svr(
@@ -53,11 +56,13 @@ def _fit_tube(
     probability: bool,
     limits: Limits,
     start: Floats | None,
+    relative: bool = False,
 ) -> Fit:
     training, C = problem.training, float(C)
     check_costs(C, training.sample_weights)
     values = training.targets.values[training.rows]
     scale = TargetScale.of(values, training.sample_weights, epsilon)
+    scale = replace(scale, resolution=scale.size) if relative else scale
     unit, tolerance = scale.unit, limits.tolerance
     if start is None and not nu and math.isfinite(C):
         start = _linear_start(problem, C, epsilon, limits)

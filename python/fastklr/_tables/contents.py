@@ -48,7 +48,7 @@ _VERSION = re.compile(r"\d+\.\d\d?(\.\d+)+")
 _LETTER_SUFFIX = re.compile(r"\d{4,}([A-Z]{1,2})")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Burmese, Khmer, Japanese and Chinese, where two characters count as a word."""
-_WORD = re.compile(rf"[{_UNSPACED}]{{2}}|(?<!\S)[^\w\s]*[^\W\d_][^\s\d{_UNSPACED}]*(?!\S)")
+_WORD = re.compile(rf"[{_UNSPACED}]{{2}}|(?<!\S)[^\w\s]*[^\W\d_][^\s{_UNSPACED}]*(?!\S)")
 
 
 def sample(cells: Sequence[str], counts: Integers) -> Counter[str]:

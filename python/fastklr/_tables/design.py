@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import starmap
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -125,8 +126,18 @@ class Design:
         features = [feature for feature, _ in pairs]
         return features, self._matrix(pairs, np.float32), np.concatenate([gammas[n] for n in order])
 
+    @cached_property
+    def data(self) -> Dataset:
+        return self.shuffle.clustered(self.groups)
+
     def _matrix(self, pairs: Sequence[tuple[Feature, Any]], dtype: type) -> Rows:
-        entries = (feature.of(values) for feature, values in pairs)
+        def entry(feature: Feature, values: Any) -> Any:
+            found = feature.of(values)
+            # Even near 0, a change of units must leave no trace in the bits, which order the rows.
+            is_rounded = dtype is np.float32 and isinstance(feature, Number)
+            return np.round(found * 2.0**22) / 2.0**22 if is_rounded else found
+
+        entries = starmap(entry, pairs)
         features = [feature for feature, _ in pairs]
         return feature_matrix(features, entries, len(self.shuffle.data.labels), dtype)
 

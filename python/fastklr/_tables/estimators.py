@@ -110,6 +110,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
         self.columns_ = column_notes(table.columns, design)
         self.best_score_ = chosen.board.mean(chosen.best)
         self.baseline_score_ = chosen.board.baseline()
+        self.n_iter_ = inner.n_iter_
         self.converged_ = inner.converged_ and chosen.board.is_complete
         for note in table.warnings:
             warnings.warn(note, stacklevel=2)
@@ -219,6 +220,8 @@ class TableClassifier(ClassifierMixin, _TableEstimator):  # type: ignore[misc]
         The same for a model that knows only the class shares.
     classes_ : ndarray of shape (n_classes,)
     converged_ : bool
+    n_iter_ : int
+        The Newton steps of the final fit.
     """
 
     _inner_class = KernelLogisticRegression

@@ -69,7 +69,7 @@ def select(
     limits: Limits,
 ) -> Selection:
     """The first of the metrics decides. Of two kernels, the Laplacian comes first."""
-    data = design.shuffle.data
+    data = design.data
     family = (RidgeFamily if data.is_regression else KlrFamily)(KernelChoice("", 1, 3, 0), form)
     largest = max((len(split.train) for split in splits), default=0)
     tuned = splits
@@ -124,7 +124,7 @@ def _candidate(
     families: list[Family] = list(map(family.with_gammas, gammas))
     by_split = families if tuned is splits else list(map(exact.with_gammas, gammas))
     foldwise = FoldwiseFamily(family, list(by_split), Scales([], []), list(matrices))
-    board = Scoreboard(foldwise, design.shuffle.data, tuned, metrics)
+    board = Scoreboard(foldwise, design.data, tuned, metrics)
     C = 1 / (KernelMetric.mean(learned).noise * family.curvature)
     first = Point(float(f"{C:.2g}"), 1.0)
     board.score([_moved(first, steps) for steps in (-1, 0, 1)], portion(limits, 0.5, 1))

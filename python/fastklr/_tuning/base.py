@@ -153,6 +153,7 @@ class SearchEstimator(Estimator):
         limits: Limits,
         **options: Any,
     ) -> Fit:
+        groups = options["own"]["groups"]
         routed = route(self, "fit", options["own"], options["params"])
         data = self._dataset(X, y, sample_weight)
         if (weights := routed.scorer.get("sample_weight")) is not sample_weight:
@@ -163,10 +164,10 @@ class SearchEstimator(Estimator):
             raise ValueError(f"The grid has {points:,} points; the limit is {MAX_GRID_VALUES:,}.")
         family, metric = self._judge(data, options["frame"], y, sample_weight is not None, routed)
         shuffle = Shuffle(data, limits.seed, limits.threads, get_tags(self).input_tags.pairwise)
-        splits = self._splits(shuffle, options["own"]["groups"], routed.splitter)
+        splits = self._splits(shuffle, groups, routed.splitter)
         limits = announced(family, data, splits, points if Cs and settings else None, limits)
-        family = self._learn(family, shuffle, splits, options["own"]["groups"], limits)
-        found = search(family, shuffle, splits, [metric], limits, Cs, settings)
+        family = self._learn(family, shuffle, splits, groups, limits)
+        found = search(family, shuffle, splits, [metric], limits, Cs, settings, groups)
         warn_of_gaps(*found, whole_grid=Cs is not None, stacklevel=5)
         fit = self._final_fit(found, portion(limits, SEARCH_SHARE, 1))
         attributes = search_attributes(found.board, found.best)

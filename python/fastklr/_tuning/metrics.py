@@ -16,6 +16,7 @@ from fastklr._tuning.family import NO_FUNCTION, Outcome
 
 Metric: TypeAlias = Callable[[Dataset, Split, Outcome], float]
 
+_FEWEST_CLUSTERS = 5  # with fewer, the differences between the folds say more
 _EPSILON = float(np.finfo(np.float64).eps)  # where scikit-learn clips probabilities
 
 
@@ -30,11 +31,18 @@ class RowMetric:
         return float(np.average(self.by_row(data, split, outcome), weights=weights))
 
     def variance_of_gain(self, data: Dataset, split: Split, outcome: Outcome) -> float:
-        """The squared standard error of the score less the baseline's, from their paired rows."""
+        """The squared standard error of the score less the baseline's, from their paired rows.
+
+        It is the cluster-robust estimate, or NaN if the clusters are too few for one.
+        """
         baseline = self.by_row(data, split, baseline_outcome(data, split))
         gains = self.by_row(data, split, outcome).astype(np.float64) - baseline
         shares = data.score_weights[split.test] / data.score_weights[split.test].sum()
-        return float(np.square(shares * (gains - (shares * gains).sum())).sum())
+        errors = shares * (gains - (shares * gains).sum())
+        clusters = split.test if data.clusters is None else data.clusters[split.test]
+        places = np.unique(clusters[shares > 0], return_inverse=True)[1]
+        totals = np.bincount(places, errors[shares > 0])
+        return float(np.square(totals).sum()) if len(totals) >= _FEWEST_CLUSTERS else math.nan
 
 
 def baseline_outcome(data: Dataset, split: Split) -> Outcome:

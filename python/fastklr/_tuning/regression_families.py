@@ -70,9 +70,8 @@ class SvrFamily(KernelFamily):
     def solve(
         self, problem: TrainingKernel, C: float, limits: Limits, start: Fit | None = None
     ) -> Fit:
-        limits = replace(limits, tolerance=limits.tolerance * max(self.spread, 1))
         coefficients = None
         if start is not None:
             earlier = cast(KernelExpansion, start.model.function)
             coefficients = problem.training.collect(earlier.coefficients, earlier.support)
-        return fit_svr(problem, C, self.epsilon, False, limits, coefficients)
+        return fit_svr(problem, C, self.epsilon, False, limits, coefficients, relative=True)

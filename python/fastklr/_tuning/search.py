@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import count, product
 from typing import Any, NamedTuple
 
+from numpy.typing import ArrayLike
+
 from fastklr._fitting.dataset import Dataset, Split
 from fastklr._fitting.folds import Shuffle
 from fastklr._fitting.limits import Limits, portion, within_share
@@ -63,9 +65,10 @@ def search(
     limits: Limits,
     Cs: Sequence[float] | None = None,
     settings: Sequence[Setting] | None = None,
+    groups: ArrayLike | None = None,
 ) -> Found:
     """Find the point with the best first metric. Values that are not given are searched for."""
-    limits, data = within_share(limits, SEARCH_SHARE), shuffle.data
+    limits, data = within_share(limits, SEARCH_SHARE), shuffle.clustered(groups)
     scales = (Cs, settings) if Cs and settings else family.scales(data, limits)
     axes = (
         _Axis(Cs or scales[0], Cs is not None),
