@@ -114,8 +114,9 @@ def test_noise_features_get_almost_no_weight(estimator, kernel):
     X, y = two_of_ten(estimator, 1000)
     new = two_of_ten(estimator, seed=1)
     learned = clone(estimator).set_params(kernel=kernel, gamma="learned").fit(X, y)
-    assert learned.gamma_[2:].max() < 0.05 * learned.gamma_[0]
-    assert learned.gamma_[2:].mean() < 0.1 * learned.gamma_[1]
+    weights = learned.gamma_ ** (1 if kernel == "rbf" else 2)  # inverse squared lengths
+    assert weights[2:].max() < 0.05 * weights[0]
+    assert weights[2:].mean() < 0.05 * weights[1]
     common = clone(learned).set_params(gamma=0.1).fit(X, y)
     assert 1 - learned.score(*new) < 0.6 * (1 - common.score(*new))
 

@@ -23,7 +23,7 @@ _LARGEST_FOLD = 8000
 
 # With 20 columns on two cores, an exact fit of this many rows takes as long as a restricted one.
 _MOST_EXACT_ROWS = 50_000
-_RESTRICTED_ENTRIES = 3e9
+_RESTRICTED_ENTRIES = 2.5e9
 """Rows times components: a million rows by 20 columns then take about a minute on two cores."""
 _COMPONENTS = (1000, 4000)
 """The most take 0.8 GB."""

@@ -10,7 +10,7 @@ from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.utils import get_tags
@@ -40,7 +40,7 @@ _OWN_METRICS = {"accuracy": accuracy, "neg_log_loss": negative_log_loss, POOLED_
 def checked_scorer(owner: object, scoring: Any) -> Scorer:
     if isinstance(scoring, str) and scoring == POOLED_R2:
         return cast(Scorer, get_scorer("r2"))
-    if is_regressor(owner) and isinstance(scoring, str) and scoring in _OWN_METRICS:
+    if isinstance(owner, RegressorMixin) and scoring in tuple(_OWN_METRICS):
         raise refusal(type(owner).__name__, "scoring", "a score of regressions", scoring)
     if not (callable(scoring) or (isinstance(scoring, str) and scoring in get_scorer_names())):
         expected = "None, a callable, or one of sklearn.metrics.get_scorer_names()"
