@@ -342,8 +342,6 @@ def test_tables_are_found_and_split(tmp_path):
 @pytest.mark.parametrize("library", ["fastklr", "catboost", "lightgbm"])
 def test_contenders_learn_raw_tables(tmp_path, library):
     pytest.importorskip(library)
-    if not hasattr(fastklr, "TableClassifier") and library == "fastklr":
-        pytest.skip("This build has no table estimators.")
     write_table(tmp_path, "classify/three", 240, classes=3)
     write_table(tmp_path, "regress/value", 240)
     arguments = ["--data", tmp_path, "--case", "classify/*", "regress/*", "--contender", library]

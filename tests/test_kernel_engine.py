@@ -174,9 +174,6 @@ def test_dense_laplacian_tiles_keep_close_rows_apart_at_any_norm(features, norm,
 
     The rows form two opposite clusters, so no centre makes their norms small.
     """
-    if (features, norm) == (67, 16):
-        reason = "Just short of the switch to differences, a long sum's rounding adds up."
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=False))
     rng = np.random.default_rng(0)
     X = (norm * rng.choice([-1, 1], (131, 1)) + rng.normal(size=(131, features))) / features
     K, kernel = gram(X, X, "laplacian", 1.0), operator(X, "laplacian", 1.0)

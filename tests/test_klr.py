@@ -359,7 +359,8 @@ def test_long_fit_warns_and_names_the_remedy(monkeypatch):
     X, y = blobs(300)
     with warnings.catch_warnings(action="error"):
         KLR().fit(X, y)
-        monkeypatch.setattr("fastklr._fitting.estimate._LONG_FIT_SECONDS", 0)
+    monkeypatch.setattr("fastklr._fitting.estimate._LONG_FIT_SECONDS", 0)
+    with pytest.warns(LongFitWarning, match="A lower n_components"):
         KLR(n_components=20).fit(X, y)
     with pytest.warns(LongFitWarning, match="minutes.*n_components") as caught:
         KLR().fit(X, y)

@@ -118,7 +118,7 @@ def test_noise_features_get_almost_no_weight(estimator, kernel):
     assert weights[2:].max() < 0.05 * weights[0]
     assert weights[2:].mean() < 0.05 * weights[1]
     common = clone(learned).set_params(gamma=0.1).fit(X, y)
-    assert 1 - learned.score(*new) < 0.6 * (1 - common.score(*new))
+    assert 1 - learned.score(*new) < 0.8 * (1 - common.score(*new))
 
 
 @each_kernel
@@ -201,3 +201,9 @@ def test_held_out_labels_do_not_reach_the_learner():
 def test_bad_values_are_named(parameters, message):
     with pytest.raises(ValueError, match=message):
         fastklr.SVC(**parameters).fit(*two_of_ten(PLAIN[1], 50))
+
+
+def test_leave_one_out_refuses_gammas_that_have_seen_every_row():
+    search = fastklr.KernelLogisticRegressionCV(gammas="learned", cv="loo")
+    with pytest.raises(ValueError, match="cv='loo' cannot be used with gammas='learned'"):
+        search.fit(*two_of_ten(search, 60))

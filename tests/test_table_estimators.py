@@ -143,6 +143,30 @@ def test_a_category_with_thousands_of_values_is_learned_honestly():
     assert abs(model.best_score_ - score) < 0.03
 
 
+def test_several_large_categories_do_not_leak_the_target():
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({f"h{n}": [f"k{i}" for i in rng.integers(0, 70, 2900)] for n in range(5)})
+    y = rng.random(2900) > 0.5
+    with warnings.catch_warnings(action="ignore"):
+        model = TableClassifier().fit(X[:2000], y[:2000])
+    assert model.best_score_ == pytest.approx(-np.log(2), abs=0.02)
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < np.log(2) + 0.02
+
+
+def test_a_fine_pattern_that_only_some_folds_find_is_fitted():
+    X = np.random.default_rng(0).random((2000, 2))
+    y = np.floor(X * 10).sum(axis=1) % 2
+    assert TableClassifier().fit(X[:1400], y[:1400]).score(X[1400:], y[1400:]) > 0.8
+
+
+def test_folds_that_hold_out_one_class_choose_nothing():
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    with pytest.warns(RuntimeWarning, match="No split could be scored"):
+        model = TableClassifier().fit(X, np.arange(200) == 0)
+    assert np.isnan(model.best_score_)
+    assert 1e-3 < model.predict_proba(-X)[:, 1].mean() < 0.02
+
+
 def test_dates_give_a_trend_and_cycles_that_work_next_year():
     times = pd.date_range("2021-01-01", "2023-12-31", freq="11h")
     y = 3 * np.sin(2 * np.pi * times.dayofyear / 365) + 2 * (times.dayofweek >= 5)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fastklr._tuning.linear_estimators import LinearSVCCV, LogisticRegressionCV
     from fastklr._tuning.regression_estimators import SVRCV, KernelRidgeCV
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "SVC",
     "SVCCV",

@@ -64,6 +64,11 @@ class Shuffle:
         tests = filter(np.any, ((folds == fold) & ~stays for fold in range(count)))
         return (Split(rows[~test], rows[test], number) for number, test in enumerate(tests))
 
+    def scorable(self, splits: list[Split]) -> list[Split]:
+        """The splits, or none if they hold out one class alone, which would reward certainty."""
+        held_out = {label for split in splits for label in np.unique(self.data.labels[split.test])}
+        return splits if self.data.is_regression or len(held_out) > 1 else []
+
     def is_spread(self) -> NDArray[np.bool_]:
         """For each row in `order`, whether its copies are so common that folds would part them."""
         folds, _ = self._assign(self.keys[self.order], DEFAULT_FOLDS, may_spread=True)

@@ -22,6 +22,9 @@ _SAMPLES_PER_STEP = 4
 _FIRST_NOISE = 0.3
 _STEPS_PER_UNIT = 4096
 
+_FAR_SCALE = 30
+"""Folds that missed a fine pattern had under a hundredth of the scale of those that found it."""
+
 
 class Axis(NamedTuple):
     """As in cpp/learning/metric.hpp."""
@@ -48,6 +51,25 @@ class Metric(NamedTuple):
 
         widths, costs, noises = zip(*metrics, strict=True)
         return cls(means(widths), means(costs), float(np.exp(np.log(noises).mean())))
+
+    @classmethod
+    def aligned(cls, metrics: Sequence[Self]) -> list[Self]:
+        """Bring the metrics that are far wider than the narrowest to its scale and its noise.
+
+        On a fine pattern, some folds find it and the others settle for a flat function. A mean of
+        the two kinds would fit nothing, and no fold would have scored it.
+        """
+        scales = [sum(map(np.sum, each.widths)) + sum(map(np.mean, each.costs)) for each in metrics]
+        largest, noise = max(scales), metrics[int(np.argmax(scales))].noise
+
+        def stretched(metric: Self, factor: float) -> Self:
+            widths, costs = ([factor * array for array in part] for part in metric[:2])
+            return cls(widths, costs, noise)
+
+        return [
+            stretched(metric, largest / scale) if _FAR_SCALE * scale < largest else metric
+            for metric, scale in zip(metrics, scales, strict=True)
+        ]
 
 
 def quantised(positions: Floats) -> NDArray[np.float32]:
@@ -123,10 +145,11 @@ class LearningSample:
             limits.run(),
         )
         sizes = [len(axis.widths) for axis in axes]
-        return [
+        metrics = [
             Metric(_restored(widths, sizes, by_axis), _restored(costs, levels, by_code), unit * own)
             for (widths, costs, own), unit in zip(results, units, strict=True)
         ]
+        return Metric.aligned(metrics)
 
     def _task(
         self, kernel: str, part: Integers, noise: float | None

@@ -204,7 +204,9 @@ class _Builder:
             levels = len(kind.vocabulary.words)
             self.categories.append((OneHot(number, min(levels, self._most_levels)), values))
             if levels > self._most_levels:
-                lookup, measures = category_means(values, levels, data, self._folds)
+                lookup, measures = category_means(
+                    values, levels, self._most_levels, data, self._folds
+                )
                 reader = replace(reader, lookup=lookup)
         by_measure = reader.measure(values) if measures is None else list(measures.T)
         for index, (measure, own) in enumerate(zip(reader.measures, by_measure, strict=True)):

@@ -91,7 +91,7 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
             metrics = metrics_for(self, self.scoring or self._default_scoring, data, X)
             splits = given_splits(self.cv, data, X, {} if groups is None else {"groups": groups})
             design = Design.of(table.columns, data, groups, MOST_LEARNED_LEVELS, limits, splits)
-            splits = splits or default_splits(design, self.cv)
+            splits = splits or design.shuffle.scorable(default_splits(design, self.cv))
             kernels = ("laplacian", "rbf") if self.kernel == "auto" else (self.kernel,)
             chosen = select(design, splits, kernels, form, list(metrics.values()), limits)
         inner = self._inner(chosen, form.n_components)

@@ -33,9 +33,13 @@ _LEAST_SCORE = -15.0
 
 
 def category_means(
-    codes: Integers, levels: int, data: Dataset, splits: list[Split]
+    codes: Integers, levels: int, one_hot: int, data: Dataset, splits: list[Split]
 ) -> tuple[Floats, Floats]:
-    """The lookup of a `ColumnReader`, and the training rows' measures."""
+    """The lookup of a `ColumnReader`, and the training rows' measures.
+
+    The first `one_hot` levels have features of their own, and get no mean. An out-of-fold mean is
+    the level's total less the row's own fold, so with both a model could recover that fold's y.
+    """
     bins = np.where(codes < 0, levels, codes)
     targets = (
         [(data.values - data.values.mean()) / (data.deviation or 1)] if data.is_regression else []
@@ -46,9 +50,11 @@ def category_means(
         targets = [np.asarray(data.labels == label, np.float64) for label in common[:count]]
 
     def means(rows: Integers) -> Floats:
-        return np.column_stack(
+        found = np.column_stack(
             [_shrunk_means(bins[rows], y[rows], data.weights[rows], levels + 1) for y in targets]
         )
+        found[:one_hot] = 0
+        return found
 
     counts = np.bincount(bins, data.weights > 0, levels + 1)
     lookup = np.column_stack([np.log1p(counts), means(np.flatnonzero(data.weights))])

@@ -130,6 +130,7 @@ n_jobs, verbose, random_state
         obstacles = {
             "n_components": self.n_components is not None,
             "groups": groups is not None,
+            "gammas='learned'": isinstance(self.gammas, str) and self.gammas == "learned",
             "a scorer that is not a name or from make_scorer": callable(self.scoring)
             and not sees_only_predictions(self.scoring),
         }

@@ -27,7 +27,8 @@ def splits_of(
     cv: Any, shuffle: Shuffle, X: Rows, groups: ArrayLike | None, metadata: dict[str, Any]
 ) -> list[Split]:
     """A number gives folds by content and `groups`. A splitter gets X and the `metadata`."""
-    return given_splits(cv, shuffle.data, X, metadata) or shuffle.folds(cv or DEFAULT_FOLDS, groups)
+    given = given_splits(cv, shuffle.data, X, metadata)
+    return given or shuffle.scorable(shuffle.folds(cv or DEFAULT_FOLDS, groups))
 
 
 def given_splits(cv: Any, data: Dataset, X: Rows, metadata: dict[str, Any]) -> list[Split]:

@@ -25,7 +25,8 @@ def search_heatmap(search: Any, *, ax: Axes | None = None) -> Axes:
     """
     results = fitted_attribute(search, "cv_results_", "a search, such as SVCCV")
     scores = np.asarray(results["mean_test_score"], np.float64)
-    (Cs, columns), (gammas, rows) = (_search_axis(results, name) for name in ("C", "gamma"))
+    weight = "C" if _search_axis(results, "alpha")[0] == [""] else "alpha"
+    (Cs, columns), (gammas, rows) = (_search_axis(results, name) for name in (weight, "gamma"))
     if Cs == [""] or np.isnan(scores).all():
         raise ValueError("The search has no scores for values of C.")
     grid = np.full((len(gammas), len(Cs)), np.nan)
@@ -40,7 +41,7 @@ def search_heatmap(search: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(columns[best], rows[best], "*", markersize=15, color="white", markeredgecolor="black")
     ax.set_xticks(range(len(Cs)), Cs, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(gammas)), gammas)
-    ax.set(xlabel="C", ylabel="gamma" if gammas != [""] else "")
+    ax.set(xlabel=weight, ylabel="gamma" if gammas != [""] else "")
     return ax
 
 
