@@ -13,7 +13,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC, SVR, LinearSVC, LinearSVR, NuSVC
 
-import fastklr
 from benchmarks.cli import main
 from benchmarks.contenders import CONTENDERS
 from benchmarks.contenders.native import Liblinear

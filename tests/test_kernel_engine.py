@@ -169,7 +169,7 @@ def test_passes_and_predictions_with_a_gamma_per_feature(layout, name):
 
 @pytest.mark.parametrize("features", [1, 7, 67])
 @pytest.mark.parametrize("norm", [0.01, 1, 4, 16, 64, 1e3, 1e6])
-def test_dense_laplacian_tiles_keep_close_rows_apart_at_any_norm(features, norm, request):
+def test_dense_laplacian_tiles_keep_close_rows_apart_at_any_norm(features, norm):
     """2·min(a, b) - a - b cancels for large norms, where the tiles have to take differences.
 
     The rows form two opposite clusters, so no centre makes their norms small.

@@ -1,4 +1,4 @@
-"""Kernel ridge regression against scikit-learn's and a direct solve, and the regression searches."""
+"""Kernel ridge against scikit-learn and a direct solve, and the regression searches."""
 
 import numpy as np
 import pytest
