@@ -10,7 +10,15 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastklr import SVC, SVCCV, KernelLogisticRegression, LinearSVC, LogisticRegression, plot
+from fastklr import (
+    SVC,
+    SVCCV,
+    KernelLogisticRegression,
+    KernelRidgeCV,
+    LinearSVC,
+    LogisticRegression,
+    plot,
+)
 
 X, Y = make_moons(80, noise=0.25, random_state=0)
 
@@ -120,3 +128,9 @@ def test_unsuitable_models_are_refused(ax):
             draw(svm, X, Y, ax=ax)
     with pytest.raises(ValueError, match="cv_results_"):
         plot.search_heatmap(svm, ax=ax)
+
+
+def test_search_heatmap_of_ridge_is_over_alpha(ax):
+    search = KernelRidgeCV(alphas=[0.1, 1.0], gammas=[0.5]).fit(X, X[:, 0])
+    assert plot.search_heatmap(search, ax=ax).get_xlabel() == "alpha"
+    assert ax.images[0].get_array().max() == search.best_score_

@@ -173,3 +173,13 @@ def test_a_search_on_noise_says_so(search):
 def test_bad_parameters_are_named(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*friedman())
+
+
+@pytest.mark.parametrize("alpha", [1, 1e-6])
+def test_the_linear_kernel_keeps_small_features_beside_large_ones(alpha):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(375, 4))
+    X, y = Z * [1e-2, 1, 1e3, 1e5] + [0, 2000, 0, 1e6], Z @ [1, 2, 3, 4] + rng.normal(size=375)
+    stacked = np.vstack([X, np.sqrt(alpha) * np.eye(4)])
+    weights = np.linalg.lstsq(stacked, np.append(y, np.zeros(4)))[0]
+    assert_allclose(KernelRidge(alpha).fit(X, y).predict(X), X @ weights, atol=1e-3)

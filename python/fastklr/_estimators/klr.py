@@ -36,8 +36,9 @@ class KernelLogisticRegression(KernelEstimator, LogisticClassifier):
     kernel : {"rbf", "laplacian", "poly", "sigmoid", "linear", "precomputed"} or callable
         A callable takes two sets of rows and returns their kernel matrix. A kernel that is
         found not to be positive semi-definite raises a ValueError.
-    gamma : {"variance", "scale", "auto"} or float, default="variance"
-        "variance" is 1 / Σⱼ Var(column j); the others are as in scikit-learn.
+    gamma : {"variance", "scale", "auto", "learned"}, float or array-like, default="variance"
+        "variance" is 1 / Σⱼ Var(column j); "scale" and "auto" are as in scikit-learn. The RBF and
+        Laplacian kernels also take one value per feature, which "learned" finds from the data.
     degree : int, default=3
         The degree of the polynomial kernel.
     coef0 : float, default=0.0

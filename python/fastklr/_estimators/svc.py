@@ -102,9 +102,10 @@ class SVC(PairwiseClassifier):
         A callable takes two sets of rows and returns their kernel matrix.
     degree : int, default=3
         The degree of the polynomial kernel.
-    gamma : {"scale", "auto", "variance"} or float, default="scale"
+    gamma : {"scale", "auto", "variance", "learned"}, float or array-like, default="scale"
         "scale" is 1 / (n_features · X.var()), "auto" 1 / n_features and "variance"
-        1 / Σⱼ Var(column j).
+        1 / Σⱼ Var(column j). The RBF and Laplacian kernels also take one value per feature, which
+        "learned" finds from the data.
     coef0 : float, default=0.0
         The constant in the polynomial and sigmoid kernels.
     shrinking : bool, default=True

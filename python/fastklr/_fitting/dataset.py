@@ -35,7 +35,7 @@ class Dataset:
     scorer_weights: Floats | None = None
     """The rows' weights in the score, where metadata routing makes them differ from the fit's."""
     clusters: Integers | None = None
-    """A number for each row, shared by rows that are no independent evidence: copies, or a group."""
+    """A number for each row, shared by rows that are not independent: copies, or a group."""
 
     def __sizeof__(self) -> int:
         """Dask sends a large argument to its workers once, and a small one with every task."""

@@ -13,7 +13,8 @@ STOP_REASONS = {
     _core.Stop.iteration_limit: "it reached max_iter",
     _core.Stop.time_limit: "it reached max_time",
     _core.Stop.precision_limit: (
-        "float64 cannot resolve tol on this problem; scale the features, lower C or raise tol"
+        "float64 cannot resolve tol on this problem; scale the features, lower C (raise alpha) or "
+        "raise tol"
     ),
 }
 

@@ -27,10 +27,12 @@ class LinearRoute:
     """Each point's row in the design."""
 
     @classmethod
-    def of(cls, problem: TrainingKernel, intercept: bool, threads: int) -> Self | None:
+    def of(
+        cls, problem: TrainingKernel, intercept: bool, threads: int, fewest: int = _FEWEST_POINTS
+    ) -> Self | None:
         """None unless the kernel is linear and the points are many."""
         training = problem.training
-        if problem.kernel.function != "linear" or len(training.rows) < _FEWEST_POINTS:
+        if problem.kernel.function != "linear" or len(training.rows) < fewest:
             return None
         weights = np.zeros(len(training.points))
         weights[training.rows] = training.sample_weights

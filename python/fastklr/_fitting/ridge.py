@@ -121,7 +121,8 @@ def _solve(
     if form.components(len(values)) is None and problem.kernel.function == "linear":
         targets = replace(training.targets, values=values[training.points])
         on_means = replace(problem, training=replace(training, targets=targets))
-        if route := LinearRoute.of(on_means, form.intercept, limits.threads):
+        # The Gram matrix would lose the small features in the rounding of the large ones.
+        if route := LinearRoute.of(on_means, form.intercept, limits.threads, fewest=1):
             return _solve_in_primal(route, C, form, limits)
     loss = _core.SquaredLoss((values - centre) / unit, C * training.sample_weights)
     if start is not None:

@@ -20,6 +20,7 @@ from fastklr._tables.cells import (
     resembles_number,
     whole_number,
 )
+from fastklr._tables.words import UNSPACED
 
 _SAMPLE = 2000
 """Different cells that decide a kind. Shares among them are then right to about 1%."""
@@ -46,9 +47,8 @@ _ID_NAME = re.compile(
 _CODE = re.compile(r"(?![a-z]+ |[A-Z][a-z]+ )(?=.*\d)(?=.*[A-Za-z])[\w ./#-]+")
 _VERSION = re.compile(r"\d+\.\d\d?(\.\d+)+")
 _LETTER_SUFFIX = re.compile(r"\d{4,}([A-Z]{1,2})")
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-"""Thai, Lao, Burmese, Khmer, Japanese and Chinese, where two characters count as a word."""
-_WORD = re.compile(rf"[{_UNSPACED}]{{2}}|(?<!\S)[^\w\s]*[^\W\d_][^\s{_UNSPACED}]*(?!\S)")
+_WORD = re.compile(rf"[{UNSPACED}]{{2}}|(?<!\S)[^\w\s]*[^\W\d_][^\s{UNSPACED}]*(?!\S)")
+"""In a script without spaces, two characters count as a word."""
 
 
 def sample(cells: Sequence[str], counts: Integers) -> Counter[str]:

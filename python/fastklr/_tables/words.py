@@ -16,8 +16,9 @@ from fastklr._arrays import Csr, Floats
 from fastklr._models.linear import LinearFunction
 
 MAX_TERMS = 100_000
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
-_TOKEN = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+|[!?$€£%\U0001f300-\U0001faff]")
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Lao, Burmese, Khmer, Japanese and Chinese, which put no spaces between words."""
+_TOKEN = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|[!?$€£%\U0001f300-\U0001faff]")
 
 
 def terms_of(text: str) -> list[str]:
