@@ -40,8 +40,8 @@ void sum_contrasts_as(const Block<const float>& weights, const Block<const float
         FASTKLR_UNROLL for (size_t k = 0; k < kFeatures; ++k) {
           const Vec<float> other(values[k * features.stride + j]);
           FASTKLR_UNROLL for (size_t v = 0; v < kVectors; ++v) {
-            totals[k][v] = add_contrast<kContrast>(own[k][v], other,
-                                                   load(line + v * kLanes<float>), totals[k][v]);
+            totals[k][v] = add_contrast<kContrast>(own[k][v], other, load(line + v * kLanes<float>),
+                                                   totals[k][v]);
           }
         }
       }

@@ -35,8 +35,10 @@ constexpr const char* kName = XSIMD_WITH_AVX512F  ? "avx512"
 
 }  // namespace FASTKLR_LEVEL
 
-extern const Level FASTKLR_TABLE{FASTKLR_LEVEL::kName, FASTKLR_LEVEL::kRoutines<float>,
-                                 FASTKLR_LEVEL::kRoutines<double>,
- {FASTKLR_LEVEL::sum_contrasts, FASTKLR_LEVEL::subtract_mismatches}};
+extern const Level FASTKLR_TABLE{
+    FASTKLR_LEVEL::kName,
+    FASTKLR_LEVEL::kRoutines<float>,
+    FASTKLR_LEVEL::kRoutines<double>,
+    {FASTKLR_LEVEL::sum_contrasts, FASTKLR_LEVEL::subtract_mismatches}};
 
 }  // namespace fastklr::simd
