@@ -146,6 +146,7 @@ std::vector<LearnedMetric> learn_metrics(const LearningTable& table,
     pool.monitor().report(real(step + 1) / kSteps);
   }
   std::vector<LearnedMetric> results;
+  results.reserve(learners.size());
   for (Learner& learner : learners) results.push_back(learner.result());
   return results;
 }
