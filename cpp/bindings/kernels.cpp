@@ -12,7 +12,7 @@ namespace {
 
 using KernelPointer = std::unique_ptr<KernelOperator>;
 
-// Nanoseconds per entry; both are dear enough for the solvers to cache.
+// Nanoseconds per entry; both are costly enough for the solvers to cache.
 constexpr double kPrecomputedCost = 3;
 constexpr double kCallableCost = 20;
 

@@ -49,12 +49,12 @@ double PivotedCholesky<T>::extend(size_t count, const Lapack& lapack, ThreadPool
 
 template <class T>
 std::vector<Index> PivotedCholesky<T>::draw_candidates(size_t count) {
-  Vector urgency(points_.size());
-  for (size_t i = 0; i < urgency.size(); ++i) {
-    urgency[i] = residuals_[i] > smallest_pivot_ ? weights_[i] * residuals_[i] : 0;
+  Vector priorities(points_.size());
+  for (size_t i = 0; i < priorities.size(); ++i) {
+    priorities[i] = residuals_[i] > smallest_pivot_ ? weights_[i] * residuals_[i] : 0;
   }
   seed_ = scramble(seed_ + 1);
-  return draw_by_weight(urgency, count, seed_);
+  return draw_by_weight(priorities, count, seed_);
 }
 
 template <class T>

@@ -9,7 +9,7 @@ namespace fastklr {
 
 /// The kernel matrix of one dual problem, read a few rows at a time.
 ///
-/// Where entries are dear, or the problem is small, whole rows are kept within a byte
+/// Where entries are costly, or the problem is small, whole rows are kept within a byte
 /// budget, and the least recently used make way. Sums run in the same order whether a row was
 /// kept or not, so the budget changes the time and never the result.
 class RowCache {

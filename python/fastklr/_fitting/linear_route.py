@@ -28,11 +28,12 @@ class LinearRoute:
 
     @classmethod
     def of(
-        cls, problem: TrainingKernel, intercept: bool, threads: int, fewest: int = _FEWEST_POINTS
+        cls, problem: TrainingKernel, intercept: bool, threads: int, at_any_size: bool = False
     ) -> Self | None:
-        """None unless the kernel is linear and the points are many."""
+        """None unless the kernel is linear and the points are many, or any number will do."""
         training = problem.training
-        if problem.kernel.function != "linear" or len(training.rows) < fewest:
+        is_large_enough = at_any_size or len(training.rows) >= _FEWEST_POINTS
+        if problem.kernel.function != "linear" or not is_large_enough:
             return None
         weights = np.zeros(len(training.points))
         weights[training.rows] = training.sample_weights

@@ -122,7 +122,7 @@ def _solve(
         targets = replace(training.targets, values=values[training.points])
         on_means = replace(problem, training=replace(training, targets=targets))
         # The Gram matrix would lose the small features in the rounding of the large ones.
-        if route := LinearRoute.of(on_means, form.intercept, limits.threads, fewest=1):
+        if route := LinearRoute.of(on_means, form.intercept, limits.threads, at_any_size=True):
             return _solve_in_primal(route, C, form, limits)
     loss = _core.SquaredLoss((values - centre) / unit, C * training.sample_weights)
     if start is not None:
