@@ -10,6 +10,7 @@ nav:
   - Start: index.md
   - Using it:
       - Choosing a model: choosing.md
+      - Tables: tables.md
       - Tuning: tuning.md
       - Objectives: objectives.md
       - Linear models: linear.md
@@ -22,6 +23,7 @@ nav:
       - scikit-learn: from-scikit-learn.md
       - LIBSVM and LIBLINEAR: from-libsvm.md
   - Reference:
+      - reference/table-models.md
       - reference/kernel-models.md
       - reference/linear-models.md
       - reference/tuning.md
