@@ -167,6 +167,14 @@ def test_folds_that_hold_out_one_class_choose_nothing():
     assert 1e-3 < model.predict_proba(-X)[:, 1].mean() < 0.02
 
 
+@pytest.mark.parametrize("labels", [[0, 1, 2], [2, 1, 0], [2020, 2021, 2022]])
+def test_integer_labels_are_matched_and_arrays_go_by_position(labels):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)), columns=labels)
+    model = TableRegressor().fit(X, X[labels[0]])
+    assert_array_equal(model.predict(X[labels[::-1]]), model.predict(X))
+    assert_array_equal(model.predict(X.to_numpy()), model.predict(X))
+
+
 def test_dates_give_a_trend_and_cycles_that_work_next_year():
     times = pd.date_range("2021-01-01", "2023-12-31", freq="11h")
     y = 3 * np.sin(2 * np.pi * times.dayofyear / 365) + 2 * (times.dayofweek >= 5)

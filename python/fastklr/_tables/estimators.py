@@ -129,8 +129,8 @@ class _TableEstimator(BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's class or value, of shape (n_samples,).
 
-        A frame's columns are matched by name, and others are ignored. An array, or a frame whose
-        labels are not strings, has the columns of the training table in their order.
+        A frame's columns are matched by name, and others are ignored. An array has the columns of
+        the training table, in their order.
         """
         rows = self._rows(X)
         return np.asarray(self.estimator_.predict(rows))

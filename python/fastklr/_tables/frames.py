@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from numbers import Integral
 from typing import Any, ClassVar, Self, overload
 
 import numpy as np
@@ -135,7 +136,8 @@ def as_table(X: Any, names: Sequence[str] | None = None, notation: Notation | No
         names = list(map(clean, own_names))
         _refuse_duplicates(names)
     elif names is None:
-        names = [f"x{at}" for at in range(len(loaders))]
+        are_labels = all(isinstance(key, Integral) for key in keys) and len(set(keys)) == len(keys)
+        names = [f"x{at}" for at in (keys if keys and are_labels else range(len(loaders)))]
     elif len(names) != len(loaders):
         raise ValueError(
             f"X has {len(loaders)} features, but fastklr is expecting {len(names)} features as "

@@ -66,7 +66,9 @@ def encode_frame(X: Any, encoding: TableEncoding | SparseScaling, owner: str) ->
     assert isinstance(table, Frame)
     if encoding.has_header and not table.has_names and any(map(is_number, encoding.names)):
         table = replace(table, names=list(map(str, getattr(X, "columns", ()))) or table.names)
-    if not (encoding.has_header and (table.has_names or set(table.names) & set(encoding.names))):
+    is_named = encoding.has_header and (table.has_names or set(table.names) & set(encoding.names))
+    has_same_labels = hasattr(type(X), "columns") and set(table.names) == set(encoding.names)
+    if not (is_named or has_same_labels):
         names = encoding.names_by_position(len(table.names))
         if names is None:
             raise ValueError(
